@@ -4,12 +4,10 @@
 #include <type_traits>
 
 #include "kernels/epilogue_parts.h"
+#include "kernels/rounding.h"
 #include "kernels/sweep.h"
 
 namespace wasmfit::kernels {
-
-constexpr int divide_up(int n, int unit) { return (n + unit - 1) / unit; }
-constexpr int round_up(int n, int unit) { return divide_up(n, unit) * unit; }
 
 /// `lanes` is 1 to 4. Where it is a constant, the choice costs nothing.
 WASMFIT_INLINE F32x4 load_lanes(const float* p, int lanes) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "compiler/passes.h"
+#include "kernels/rounding.h"
 #include "runtime/executor.h"
 #include "train/privacy.h"
 
@@ -28,7 +29,7 @@ constexpr double kMultiplyAddsPerLane = 3e6;
 /// Nor is less than this for each trained weight, whose gradient and new value must cross between cores.
 constexpr double kMultiplyAddsPerWeight = 64;
 
-int ceil_divide(int a, int b) { return (a + b - 1) / b; }
+using kernels::divide_up, kernels::round_up;
 
 int preferred_micro_batch(const Cost& cost) {
   const double reuse = cost.kernel_reads > 0 ? cost.forward_multiply_adds / cost.kernel_reads : 1;
@@ -41,7 +42,7 @@ int preferred_micro_batch(const Cost& cost) {
 
 /// The size up to `most` that cuts a batch into equal parts, as many for each lane.
 int even_micro_batch(int batch, int most, int lanes) {
-  return ceil_divide(batch, ceil_divide(ceil_divide(batch, most), lanes) * lanes);
+  return divide_up(batch, round_up(divide_up(batch, most), lanes));
 }
 
 void count_memory(Plan& plan, const Model& model) {
@@ -86,7 +87,7 @@ class Planner {
     int most = preferred_micro_batch(graph.cost()), feed_rows = kFeedRows;
     for (;;) {
       const int size = even_micro_batch(batch, most, lanes), round = size * lanes;
-      std::optional<Plan> plan = compile(graph, size, lanes, ceil_divide(std::min(batch, feed_rows), round) * round);
+      std::optional<Plan> plan = compile(graph, size, lanes, round_up(std::min(batch, feed_rows), round));
       // A file with a batch of one runs as it is when it cannot be lifted.
       if (!plan && (size == 1 || graph.traced_batch() > 1) && !(is_private() && size > 1)) return std::nullopt;
       if (plan && fits(*plan, size == 1 && lanes == 1 && feed_rows == 1)) return plan;
@@ -125,7 +126,7 @@ class Planner {
     const std::optional<TaskResults> results = graph.for_micro_batch(size);
     if (!results) return std::nullopt;
     const bool trains = request_.task == Task::Train;
-    const Workload workload{trains, trains ? ceil_divide(request_.batch, size) : 1000};
+    const Workload workload{trains, trains ? divide_up(request_.batch, size) : 1000};
     const Values optimized = fuse(specialize(results->values, workload));
     inspect_(optimized);
 

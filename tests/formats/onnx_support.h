@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/onnx/reader.h"
-#include "tests/formats/tflite_support.h"
+#include "tests/support/files.h"
 
 namespace wasmfit::test {
 

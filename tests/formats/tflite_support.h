@@ -1,16 +1,9 @@
 // Small TFLite and Circle models for tests, written with the product's own editor.
 #pragma once
 
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
-#include <cmath>
-#include <filesystem>
-#include <fstream>
-#include <iterator>
-
 #include "formats/tflite/editor.h"
 #include "formats/tflite/wire.h"
-#include "tests/support/sessions.h"
+#include "tests/support/files.h"
 
 namespace wasmfit::test {
 
@@ -48,47 +41,11 @@ struct Sketch {
   int x;
 };
 
-inline std::unique_ptr<Session> open_session(Bytes file) {
-  return std::make_unique<Session>(open_model(std::move(file)), SessionOptions{});
-}
-
-inline Bytes reference_file(const std::string& name) {
-  for (const char* extension : {"tflite", "circle"}) {
-    std::ifstream in(text(TESTS_DIR "/reference/cases/", name, "/model.", extension), std::ios::binary);
-    if (in) return {std::istreambuf_iterator<char>(in), {}};
-  }
-  return {};
-}
-
-inline Bytes bytes_of(std::string_view content) { return {content.begin(), content.end()}; }
-
 inline std::vector<Builtin> operators_of(const Bytes& file) {
   const tflite::Model model = tflite::read_model(file);
   std::vector<Builtin> codes;
   for (const tflite::Operator& op : model.main().operators) codes.push_back(op.code);
   return codes;
-}
-
-/// "Code: message" of what `action` throws, or nothing.
-inline std::string failure_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return text(name_of(error.code()), ": ", error.what());
-  }
-  return "";
-}
-
-inline auto says(const char* code, const char* part) {
-  struct Says : Catch::Matchers::MatcherBase<std::string> {
-    Says(std::string own_code, std::string own_part) : code(std::move(own_code)), part(std::move(own_part)) {}
-    bool match(const std::string& failure) const override {
-      return failure.starts_with(code) && failure.contains(part);
-    }
-    std::string describe() const override { return "is " + code + " and mentions " + part; }
-    std::string code, part;
-  };
-  return Says(code, part);
 }
 
 }  // namespace wasmfit::test

@@ -20,6 +20,19 @@ constexpr size_t kMostPlans = 12;
 /// Plans other than the newest may hold this much in packed weights.
 constexpr double kMostIdleBytes = 64e6;
 
+/// Converting spells some operators out by the shapes that the file declares, which nothing else has had to trust.
+void require_same_outputs(const Bytes& converted, const std::vector<Port>& outputs) {
+  const auto shape = [](const Port& port) { return port.file.shape; };
+  try {
+    const Signature signature = find_signature(*open_model(converted));
+    require_valid(std::ranges::equal(signature.outputs, outputs, {}, shape, shape), "its outputs change shape");
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::LimitExceeded) throw;
+    fail(ErrorCode::Unsupported, "this model does not convert, so export it in its own format. Converted, ",
+         error.what());
+  }
+}
+
 }  // namespace
 
 struct Session::State {
@@ -198,11 +211,14 @@ std::vector<std::string> Session::add_classes(int count, const Bytes& label_file
 
 Bytes Session::export_model(const ExportOptions& options) const {
   const bool converts_all = options.weight_type != WeightType::Float32;
-  return file().save({.format = options.format,
-                      .weight_type = options.weight_type,
-                      .updates = options.untrained ? std::vector<TensorUpdate>() : state_->model.updates(converts_all),
-                      .metadata = options.metadata,
-                      .training_info = options.training_info});
+  Bytes saved =
+      file().save({.format = options.format,
+                   .weight_type = options.weight_type,
+                   .updates = options.untrained ? std::vector<TensorUpdate>() : state_->model.updates(converts_all),
+                   .metadata = options.metadata,
+                   .training_info = options.training_info});
+  if (options.format.value_or(file().format()) != file().format()) require_same_outputs(saved, outputs());
+  return saved;
 }
 
 }  // namespace wasmfit

@@ -156,6 +156,40 @@ TEST_CASE("Circle's own operators are spelled out for TFLite") {
              says("Unsupported", "ONNX"));
 }
 
+TEST_CASE("a Circle GRU of any length converts") {
+  for (const int sequences : {0, 1}) {
+    for (const int time_major : {0, 1}) {
+      Sketch s(time_major ? Shape{kFreeAxis, 1, 3} : Shape{1, kFreeAxis, 3}, Format::Circle);
+      const int state = s.edit.constant("state", Tensor(DType::Float, {1, 2}));
+      const int kernel = s.weight("kernel", {6, 3}), recurrent = s.weight("recurrent", {6, 2});
+      const int y =
+          s.edit.add(GRU, {s.x, kernel, s.weight("bias", {6}), recurrent, kAbsent, state},
+                     sequences ? s.edit.shape(s.x).with(2, 2) : Shape{1, 1, 2}, {tflite::kTanh, sequences, time_major});
+      const auto circle = open_session(s.file(y));
+      const auto converted = open_session(circle->export_model({.format = Format::Tflite}));
+      const Tensor x = random_tensor(time_major ? Shape{5, 1, 3} : Shape{1, 5, 3}, 1);
+      CHECK(relative_error(predict(*converted, x).floats(), predict(*circle, x).floats()) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("a norm converts to the same function, or says why it cannot") {
+  const auto file_with = [](Builtin code, const Shape& declared) {
+    Sketch s({1, 3, 2, 4}, Format::Circle);
+    const int hidden = s.edit.add(TANH, {s.x}, declared);
+    return s.file(s.edit.add(code, {hidden, s.weight("scale", {2, 2})}, declared, {std::bit_cast<int>(1e-3F)}));
+  };
+  for (const auto& [code, declared] :
+       {std::pair(INSTANCE_NORM, Shape{1, 3, 2, 4}), std::pair(RMS_NORM, Shape{1, 3, 8})}) {
+    const auto circle = open_session(file_with(code, declared));
+    CHECK(difference(*circle, *open_session(circle->export_model({.format = Format::Tflite}))) < 1e-5);
+  }
+  CHECK_THAT(failure_of([&] { open_session(file_with(INSTANCE_NORM, {1, 3, 8})); }),
+             says("InvalidModel", "declared rank"));
+  CHECK_THAT(failure_of([&] { open_session(file_with(INSTANCE_NORM, {}))->export_model({.format = Format::Tflite}); }),
+             says("Unsupported", "no declared shape"));
+}
+
 TEST_CASE("training info round-trips, and follows its operators") {
   Sketch s({1, 32}, Format::Circle);
   const auto session = open_session(s.file(s.dense(s.dense(s.x, "first", 32), "second", 32)));

@@ -15,10 +15,14 @@ using enum Builtin;
 void spell_norm(const Editor& edit, const Operator& op) {
   const int rank = edit.shape(op.inputs[0]).rank();
   const bool instance = op.code == INSTANCE_NORM;
+  require_supported(!instance || rank == 3 || rank == 4, "an INSTANCE_NORM whose input has no declared shape has no ",
+                    "TFLite form; export it as Circle");
   const auto aligned = [&](int vector) {
-    return instance && rank == 3 ? edit.reshape(vector, {edit[vector].shape.count(), 1}) : vector;
+    const int count = edit[vector].values ? edit[vector].shape.count() : kFreeAxis;
+    const Shape shape = instance && rank == 3 ? Shape{count, 1} : Shape{count};
+    return edit[vector].shape == shape ? vector : edit.reshape(vector, shape);
   };
-  const int y = edit.normalize(op.inputs[0], instance && rank == 4 ? Dims{1, 2} : Dims{rank - 1},
+  const int y = edit.normalize(op.inputs[0], instance && rank == 4 ? Dims{1, 2} : Dims{-1},
                                std::bit_cast<float>(op.options.fields[0]), instance);
   const int scaled = edit.add(MUL, {y, aligned(op.inputs[1])});
   if (op.input(2) != kAbsent) edit.add(ADD, {scaled, aligned(op.inputs[2])});
@@ -36,10 +40,14 @@ void spell_gru(const Editor& edit, const Operator& op) {
   require_supported(layer.recurrent_kernel.values && (!layer.recurrent_bias || layer.recurrent_bias->values),
                     "a GRU whose recurrent weights are computed has no TFLite form; export it as Circle");
   const int y = add_recurrence(edit, time_major ? op.inputs[0] : edit.swap_leading_axes(op.inputs[0]), layer);
-  if (layer.return_sequences && !time_major) {
-    edit.swap_leading_axes(y);
+  // None of these names an extent, since the batch and the length may be free.
+  const int time = time_major ? 0 : 1;
+  if (!layer.return_sequences) {
+    edit.add(EXPAND_DIMS, {y, edit.integer(time)}, edit.shape(y).inserted(time, 1));
+  } else if (time_major) {
+    edit.add(TRANSPOSE, {y, edit.integers({0, 1, 2})});
   } else {
-    edit.reshape(y, layer.return_sequences ? edit[y].shape : edit[y].shape.inserted(time_major ? 0 : 1, 1));
+    edit.swap_leading_axes(y);
   }
 }
 

@@ -124,7 +124,7 @@ int Editor::reduce(Builtin code, int x, const Dims& axes, bool keep_dims) const 
   Shape result;
   const Shape from = shape(x);
   for (int axis = 0; axis < from.rank(); axis++) {
-    if (!axes.contains(axis)) {
+    if (!axes.contains(axis) && !axes.contains(axis - from.rank())) {
       result.push_back(from[axis]);
     } else if (keep_dims) {
       result.push_back(1);

@@ -98,6 +98,7 @@ Value instance_norm(Call& call) {
   const Value x = call.input(0);
   require_supported(x.rank() == 3 || x.rank() == 4, "its input must have three or four axes");
   const bool images = x.rank() == 4;
+  require_valid(call.declared_input(0).shape.rank() != (images ? 3 : 4), "its input is not of its declared rank");
   return scale_and_shift(ops::standardize(x, images ? Dims{1, 2} : Dims{2}, call.real_option(0)), call,
                          images ? Shape{-1} : Shape{-1, 1});
 }

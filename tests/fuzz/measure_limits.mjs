@@ -5,7 +5,8 @@ import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { Trainer } from 'wasmfit';
 import { chooseNames } from '../../scripts/lib/process.mjs';
-import { EXCESSIVE, LARGE, lateMismatch, MEMORY_CAP, refusalOf } from '../web/demanding-models.mjs';
+import { EXCESSIVE, LARGE, MEMORY_CAP, refusalOf } from '../web/demanding-models.mjs';
+import { lateMismatch } from '../web/demanding-onnx.mjs';
 
 const OPTIONS = { threads: 1, seed: 1 };
 

@@ -1,56 +1,23 @@
-// Small files that ask for far too much, and large graphs that are within the limits.
+// Small files that ask for far too much, and large graphs that are within the limits, in both formats.
 import { Trainer } from 'wasmfit';
-import { BOOL, floats, graph, INT64, integers, model, node, port, weight } from './onnx-writer.mjs';
+import * as onnx from './demanding-onnx.mjs';
+import * as tflite from './demanding-tflite.mjs';
 
 /** A flag that gives a Node process's wasm memories 512 MiB each. */
 export const MEMORY_CAP = '--wasm-max-mem-pages=8192';
 
-const ROWS = ['batch', 4];
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index)).flat();
-
-/** `count` links from `from` to `to`. */
-const chain = (count, from, to, link) =>
-  times(count, (i) => link(i ? `${to}${i}` : from, i + 1 < count ? `${to}${i + 1}` : to, i));
-
-/** Adds to `x` the sum of `made`, which `nodes` compute from `fill`, a constant of that shape. */
-const fromFill = (shape, nodes, stored = []) =>
-  model(
-    ROWS,
-    [
-      node('Expand', ['one', 'shape'], 'fill'),
-      ...nodes,
-      node('ReduceSum', 'made', 'sum', { keepdims: 0 }),
-      node('Add', ['x', 'sum'], 'y'),
-    ],
-    [floats('one', [1], []), integers('shape', shape), ...stored],
+const ofBoth = (table) =>
+  Object.fromEntries(
+    Object.entries({ ONNX: onnx, TFLite: tflite }).flatMap(([format, models]) =>
+      Object.entries(models[table]).map(([name, entry]) => [`${format}: ${name}`, entry]),
+    ),
   );
 
-/** A loop of `steps` turns from `from` to `to`. The body's nodes go from `${to}_in` to `${to}_out`. */
-function loop(from, to, nodes) {
-  const going = port(`${to}_going`, [], BOOL);
-  const inputs = [port(`${to}_turn`, [], INT64), going, port(`${to}_in`)];
-  return node('Loop', ['steps', '', from], to, { body: graph({ nodes, inputs, outputs: [going, port(`${to}_out`)] }) });
-}
+/** Each is what its refusal says, and a function that makes it. */
+export const EXCESSIVE = ofBoth('EXCESSIVE');
 
-function nestedLoops(depth, steps, innermost) {
-  const nest = (from, to, left) =>
-    left ? loop(from, to, [nest(`${to}_in`, `${to}_out`, left - 1)]) : node(innermost, from, to);
-  return model(ROWS, [nest('x', 'y', depth)], [integers('steps', [steps], [])]);
-}
-
-const recurrent = (steps) =>
-  model(
-    ['batch', steps, 4],
-    [
-      node('Transpose', 'x', 'steps', { perm: [1, 0, 2] }),
-      node('GRU', ['steps', 'w', 'r'], 'all', { hidden_size: 4, linear_before_reset: 1 }),
-      node('ReduceMean', 'all', 'y', { axes: [0, 1], keepdims: 0 }),
-    ],
-    [weight('w', [1, 12, 4]), weight('r', [1, 12, 4])],
-  );
-
-const resize = (size, mode) =>
-  model([1, 1, 4, 1], [node('Resize', ['x', '', '', 'size'], 'y', { mode })], [integers('size', [1, 1, size, 1])]);
+/** Each makes a trainable model of about `count` nodes, from [batch, 4] (or that many steps of it) to [batch, 4]. */
+export const LARGE = ofBoth('LARGE');
 
 /** The error that ends loading and compiling a file. */
 export async function refusalOf(file) {
@@ -65,171 +32,3 @@ export async function refusalOf(file) {
     await trainer?.dispose();
   }
 }
-
-const FOLDING = /constants that the model computes/;
-
-/** Each with what its refusal says. */
-export const EXCESSIVE = {
-  'a huge input': [/limit of 268435456 elements/, () => model([1, 65536, 65536], [node('Relu', 'x', 'y')])],
-  'nine axes': [/over 8 axes/, () => model(Array(9).fill(1), [node('Relu', 'x', 'y')])],
-  'a fill whose size wraps to zero in 32 bits': [
-    /limit of 268435456 elements/,
-    () => fromFill([65536, 65536], [node('Identity', 'fill', 'made')]),
-  ],
-  'a fill of 1 GiB': [FOLDING, () => fromFill([16384, 16384], [node('Identity', 'fill', 'made')])],
-  'many large constants': [
-    FOLDING,
-    () =>
-      fromFill(
-        [1024, 1024],
-        [node('CumSum', ['fill', 'axis'], 'ramp'), ...chain(1000, 'ramp', 'made', (a, b) => node('Neg', a, b))],
-        [integers('axis', [0], [])],
-      ),
-  ],
-  'a tiled constant': [
-    FOLDING,
-    () =>
-      fromFill([1], [node('Tile', ['pair', 'repeats'], 'made')], [floats('pair', [1, 2]), integers('repeats', [1e8])]),
-  ],
-  'a long range': [
-    FOLDING,
-    () => fromFill([1], [node('Range', ['one', 'end', 'one'], 'made')], [floats('end', [2e8], [])]),
-  ],
-  'a product of fills': [FOLDING, () => fromFill([4096, 4096], [node('MatMul', ['fill', 'fill'], 'made')])],
-  'a sort of a fill': [FOLDING, () => fromFill([1e6], [node('TopK', ['fill', 'shape'], ['made', 'places'])])],
-  'a huge window on a fill': [
-    FOLDING,
-    () => fromFill([1, 1, 2048, 2048], [node('MaxPool', 'fill', 'made', { kernel_shape: [1024, 1024] })]),
-  ],
-  'a huge window on the input': [
-    /operations/,
-    () =>
-      model(
-        [1, 1, 8192, 8192],
-        [node('Conv', ['x', 'w'], 'h'), node('MaxPool', 'h', 'y', { kernel_shape: [4096, 4096] })],
-        [weight('w', [1, 1, 1, 1])],
-      ),
-  ],
-  'a huge linear resize': [FOLDING, () => resize(2e8, 'linear')],
-  'a huge cubic resize': [FOLDING, () => resize(6e7, 'cubic')],
-  'an endless loop': [/limit of 10000/, () => nestedLoops(1, 2 ** 40, 'Sin')],
-  'nested loops': [/limit of 200000/, () => nestedLoops(3, 10_000, 'Sin')],
-  'nested loops that do nothing': [/limit of 200000/, () => nestedLoops(3, 10_000, 'Identity')],
-  'deep nesting': [/limit of 16/, () => nestedLoops(17, 1, 'Sin')],
-  'a long sequence': [/limit (is|of) 10000/, () => recurrent(10_001)],
-  'a wide join in a loop': [
-    FOLDING,
-    () =>
-      model(
-        ROWS,
-        [
-          loop('x', 'y', [
-            node(
-              'Concat',
-              times(10_000, () => 'y_in'),
-              'wide',
-              { axis: 1 },
-            ),
-            node('ReduceMax', 'wide', 'y_out', { axes: [1] }),
-          ]),
-        ],
-        [integers('steps', [10_000], [])],
-      ),
-  ],
-  'one operator of millions of nodes': [
-    /limit of 200000/,
-    () => model([1, 1, 1e7, 1, 1], [node('Conv', ['x', 'x'], 'y')]),
-  ],
-  'too many nodes': [
-    /limit of 200000/,
-    () =>
-      model(
-        ROWS,
-        chain(200_002, 'x', 'y', (a, b) => node('Sin', a, b)),
-      ),
-  ],
-};
-
-/** No size suits its free axes, and each try finds that out only at the end. */
-export const lateMismatch = () =>
-  model(
-    ['batch', 'height', 'width'],
-    [
-      loop(
-        'x',
-        'long',
-        chain(4, 'long_in', 'long_out', (a, b) => node('Sin', a, b)),
-      ),
-      node('Reshape', ['long', 'odd'], 'y'),
-    ],
-    [integers('steps', [10_000], []), integers('odd', [7, 11, 13])],
-  );
-
-const KERNEL = weight('w', [4, 4]);
-const afterLayer = (nodes, stored = []) =>
-  model(ROWS, [node('MatMul', ['x', 'w'], 'h'), ...nodes], [KERNEL, ...stored]);
-
-/** Trainable models of about `count` nodes, from [batch, 4] (or that many steps of it) to [batch, 4]. */
-export const LARGE = {
-  chain: (count) => afterLayer(chain(count, 'h', 'y', (a, b) => node('Sin', a, b))),
-  layers: (count) =>
-    afterLayer(
-      chain(count / 2, 'h', 'y', (a, b, i) => [node('MatMul', [a, `w${i}`], `${b}_sum`), node('Tanh', `${b}_sum`, b)]),
-      times(count / 2, (i) => weight(`w${i}`, [4, 4])),
-    ),
-  'fan-out': (count) =>
-    afterLayer(
-      [
-        ...times(count, (i) => node('Mul', ['h', `c${i}`], `b${i}`)),
-        node(
-          'Mean',
-          times(count, (i) => `b${i}`),
-          'y',
-        ),
-      ],
-      times(count, (i) => floats(`c${i}`, [2 + i / count], [])),
-    ),
-  'nested joins': (count) =>
-    afterLayer(
-      [
-        ...chain(count, 'h', 'wide', (a, b) => node('Concat', [a, 'x'], b, { axis: 1 })),
-        node('Slice', ['wide', 'start', 'end', 'axis'], 'y'),
-      ],
-      [integers('start', [0]), integers('end', [4]), integers('axis', [1])],
-    ),
-  'views of a weight': (count) =>
-    model(
-      ROWS,
-      [
-        ...chain(count / 2, 'w', 'kernel', (a, b, i) => [
-          node('Transpose', a, `${b}_turned`),
-          node('Reshape', [`${b}_turned`, i + 1 < count / 2 ? 'flat' : 'square'], b),
-        ]),
-        node('MatMul', ['x', 'kernel'], 'h'),
-        node('MatMul', ['h', 'w'], 'y'),
-      ],
-      [KERNEL, integers('flat', [2, 8]), integers('square', [4, 4])],
-    ),
-  // About 20 nodes each.
-  'half as many recurrent steps': (count) => recurrent(count / 2),
-};
-
-/** Very many paths lead from its kernel back to the one stored tensor. */
-export const manyPaths = () =>
-  model(
-    ROWS,
-    [
-      ...chain(7, 'w', 'kernel', (a, b) => [
-        node(
-          'Concat',
-          times(1000, () => a),
-          `${b}_all`,
-          { axis: 1 },
-        ),
-        node('Slice', [`${b}_all`, 'start', 'end', 'axis'], b),
-      ]),
-      node('MatMul', ['x', 'kernel'], 'h'),
-      node('MatMul', ['h', 'w'], 'y'),
-    ],
-    [KERNEL, integers('start', [2]), integers('end', [6]), integers('axis', [1])],
-  );

@@ -1,6 +1,7 @@
 // How quickly these end is measured by tests/fuzz/measure_limits.mjs.
 import { expect, test } from 'vitest';
-import { EXCESSIVE, LARGE, lateMismatch, MEMORY_CAP, manyPaths } from './demanding-models.mjs';
+import { EXCESSIVE, LARGE, MEMORY_CAP } from './demanding-models.mjs';
+import { lateMismatch, manyPaths } from './demanding-onnx.mjs';
 import { expectFailure, load, randomFloats, runNode, scratchFolder } from './support.mjs';
 
 test('a file that asks for too much is refused for that, and not for running out of memory', async () => {
@@ -29,11 +30,13 @@ async function expectToLearn(file) {
 }
 
 test.each([
-  ['chain', 30_000],
-  ['fan-out', 10_000],
-  ['nested joins', 10_000],
-  ['views of a weight', 30_000],
-  ['half as many recurrent steps', 4000],
+  ['ONNX: chain', 30_000],
+  ['ONNX: fan-out', 10_000],
+  ['ONNX: nested joins', 10_000],
+  ['ONNX: views of a weight', 30_000],
+  ['ONNX: half as many recurrent steps', 4000],
+  ['TFLite: chain', 30_000],
+  ['TFLite: turns of a loop', 10_000],
 ])('%s: a size of %i neither overflows the stack nor stops training', (name, count) =>
   expectToLearn(LARGE[name](count)),
 );

@@ -46,16 +46,20 @@ function attribute([name, value]) {
 }
 
 /** An attribute is an integer, a string, a list of integers or a graph. */
-export const node = (type, inputs, outputs, attributes = {}) =>
-  message({ 1: inputs, 2: outputs, 4: type, 5: Object.entries(attributes).map(attribute) });
+export const node = (type, inputs, outputs, attributes = {}, domain = []) =>
+  message({ 1: inputs, 2: outputs, 4: type, 5: Object.entries(attributes).map(attribute), 7: domain });
+
+/** From `x` to `y`, in the domain "local". */
+export const localFunction = (name, nodes) => message({ 1: name, 4: 'x', 5: 'y', 7: nodes, 10: 'local' });
 
 export const graph = ({ nodes, stored = [], inputs = [], outputs }) =>
   message({ 1: nodes, 5: stored, 11: inputs, 12: outputs });
 
 /** From `x` of this shape to `y`. */
-export const model = (shape, nodes, stored) =>
+export const model = (shape, nodes, stored, functions = []) =>
   message({
     1: 8,
     7: graph({ nodes, stored, inputs: [port('x', shape)], outputs: [port('y')] }),
     8: message({ 2: 17 }),
+    25: functions,
   });

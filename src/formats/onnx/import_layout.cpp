@@ -39,10 +39,12 @@ Value squeeze_axes(Call& call) {
 Value unsqueeze_axes(Call& call) {
   const Value x = call.input(0);
   const Dims given = call.dims("axes", 1);
-  Dims axes = Dims::iota(x.rank() + given.rank()).permuted(given);
-  std::ranges::sort(axes);
+  const int rank = x.rank() + given.rank();
+  const Dims axes = Dims::iota(rank).permuted(given);
   Shape shape = x.shape();
-  for (const int axis : axes) shape = shape.inserted(axis, 1);
+  for (int axis = 0; axis < rank; ++axis)
+    if (axes.contains(axis)) shape = shape.inserted(axis, 1);
+  require_valid(shape.rank() == rank, "an axis is named twice in ", given);
   return reshape(x, shape);
 }
 

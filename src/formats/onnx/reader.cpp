@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "formats/allowance.h"
 #include "formats/onnx/external_data.h"
 
 namespace wasmfit::onnx {
@@ -49,7 +50,7 @@ void retype_as_computed(Operation& operation) {
 class Reader {
  public:
   /// Without `external`, no tensor is decoded, and `external_names` collects the files that would be needed.
-  explicit Reader(const ExternalData* external) : external_(external) {}
+  Reader(int64_t size, const ExternalData* external) : external_(external), allowance_(size) {}
 
   Model model;
   NameTable external_names;
@@ -89,10 +90,8 @@ class Reader {
           Writer().message(model_proto::kOpsetImport, Writer().integer(opset_proto::kVersion, model.opset)).encoded();
   }
 
-  /// Functions and external files let a small file stand for a huge model.
   void spend(size_t bytes) {
-    spent_ += bytes;
-    if (spent_ > INT32_MAX) fail(ErrorCode::LimitExceeded, "the model takes over 2 GiB");
+    allowance_.spend(static_cast<int64_t>(bytes));
     if (model.operations.size() > limits::kTracedNodes || model.symbols.size() > 4 * limits::kTracedNodes)
       fail(ErrorCode::LimitExceeded, "the model has more nodes than the limit of ", limits::kTracedNodes);
   }
@@ -239,7 +238,6 @@ class Reader {
     if (given.symbol != kNone) {
       Payload& payload = model.symbols[given.symbol].stored;
       result.stored = scope.caller ? payload : std::exchange(payload, {});  // A call's attribute may be read again.
-      spend(result.stored.raw.size());
     } else if (given.name.starts_with("value_float")) {
       const std::string raw = value.fixed(is_list ? kFloats : kFloat);
       result.stored = Payload::decode(ElementType::Float32, is_list ? Shape{saturate(raw.size() / 4)} : Shape{}, raw);
@@ -250,6 +248,7 @@ class Reader {
       result.stored =
           Payload::decode(ElementType::Int64, is_list ? Shape{saturate(ints.size())} : Shape{}, characters(ints));
     }
+    spend(result.stored.raw.size());
     result.type = result.stored.type;
     constant.attributes = {{"value", Writer().integer(kType, type_of(kTensor)).encoded(), constant.output(0)}};
   }
@@ -275,20 +274,22 @@ class Reader {
   const ExternalData* external_;
   NameTable function_names_;
   std::vector<Message> functions_;
-  uint64_t spent_ = 0;
+  Allowance allowance_;
 };
 
 }  // namespace
 
 Model read_model(std::string_view file, const ExternalData& external) {
-  Reader reader(&external);
+  int64_t size = std::ssize(file);
+  for (const auto& [name, bytes] : external) size += std::ssize(bytes);
+  Reader reader(size, &external);
   reader.read(Message(file));
   schedule(reader.model);
   return std::move(reader.model);
 }
 
 std::vector<std::string> read_external_names(std::string_view file) {
-  Reader reader(nullptr);
+  Reader reader(std::ssize(file), nullptr);
   reader.read(Message(file));
   std::vector<std::string> names;
   for (const auto& entry : reader.external_names) names.push_back(entry.first);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/limits.h"
+#include "formats/allowance.h"
 #include "formats/tflite/archive.h"
 #include "formats/tflite/rules.h"
 #include "formats/tflite/tensor_data.h"
@@ -15,7 +16,7 @@ using flatbuffers::Table;
 class Reader {
  public:
   explicit Reader(std::span<const uint8_t> bytes)
-      : bytes_(bytes), verifier_(bytes.data(), bytes.size()), allowance_(kExpansion * bytes.size() + (1 << 24)) {}
+      : bytes_(bytes), verifier_(bytes.data(), bytes.size()), allowance_(std::ssize(bytes)) {}
 
   Model read() {
     const bool circle = bytes_.size() >= 8 && flatbuffers::BufferHasIdentifier(bytes_.data(), "CIR0");
@@ -41,21 +42,13 @@ class Reader {
   }
 
  private:
-  /// Tables can share their parts and sparse tensors grow, so a small file could otherwise fill all memory.
-  static constexpr int64_t kExpansion = 256;
-
-  void spend(int64_t size) {
-    allowance_ -= size;
-    if (allowance_ < 0) fail(ErrorCode::LimitExceeded, "the model unpacks to over ", kExpansion, " times its size");
-  }
-
   static void require_intact(bool holds) {
     require_valid(holds, "the model file is truncated or damaged; download or convert it again");
   }
 
   std::string read_text(const flatbuffers::Vector<uint8_t>* vector, int item_size = 1) {
     const size_t size = size_t{items(vector).size()} * item_size;
-    spend(size);
+    allowance_.spend(size);
     return {reinterpret_cast<const char*>(items(vector).Data()), size};
   }
   std::string read_text(const flatbuffers::String* string) {
@@ -64,7 +57,7 @@ class Reader {
 
   template <typename T>
   std::vector<T> copy(std::span<const T> values) {
-    spend(values.size_bytes());
+    allowance_.spend(values.size_bytes());
     return {values.begin(), values.end()};
   }
 
@@ -142,7 +135,7 @@ class Reader {
       tensor.encoded = twin->encoded;
       return;
     }
-    spend(int64_t{4} * tensor.shape.count());
+    allowance_.spend(int64_t{4} * tensor.shape.count());
     tensor.values = decode_values(entry, tensor.shape, data);
     if (tensor.values.dtype() == DType::Int && tensor.type != TensorType::INT32) {
       require_supported(plain, "sparse integers are not supported");
@@ -291,7 +284,7 @@ class Reader {
 
   std::span<const uint8_t> bytes_;
   flatbuffers::Verifier verifier_;
-  int64_t allowance_;
+  Allowance allowance_;
   const schema::Model* root_ = nullptr;
   Model model_;
   /// By operator code index.

@@ -107,14 +107,18 @@ FileTrace trace_file(const ModelFile& file, const Signature& signature, Tracer& 
   return trace;
 }
 
-/// A model that divides by its batch size, say, shows it here.
-std::vector<float> numbers_in(std::span<const Value> outputs) {
-  std::vector<float> numbers;
+/// A model that divides by its batch size, say, or returns its input's shape, shows it here.
+Bytes numbers_in(std::span<const Value> outputs, std::span<const Value> counterparts) {
+  Bytes numbers;
+  const auto note = [&](Value x) { std::ranges::copy(evaluate(x).bytes(), std::back_inserter(numbers)); };
   for (const Value node : ancestors(outputs)) {
     for (const Value x : node.inputs()) {
-      if (!is_static(node) && x.dtype() == DType::Float && constant_scalar(x))
-        numbers.push_back(evaluate(x).floats()[0]);
+      if (!is_static(node) && constant_scalar(x)) note(x);
     }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value y = outputs[i];
+    if (is_static(y) && y.count() <= Dims::kCapacity && y.shape() == counterparts[i].shape()) note(y);
   }
   return numbers;
 }
@@ -142,7 +146,8 @@ std::optional<std::vector<int>> find_output_axes(const ModelFile& file, const Si
   PlainTracer tracer;
   const Values other =
       signature.free_batch ? trace_file(file, signature, tracer, signature.probe, 3, 0).outputs : Values();
-  if (signature.independent && signature.free_batch && numbers_in(other) != numbers_in(trace.outputs))
+  if (signature.independent && signature.free_batch &&
+      numbers_in(other, trace.outputs) != numbers_in(trace.outputs, other))
     return std::nullopt;
 
   for (const Value y : trace.outputs) {

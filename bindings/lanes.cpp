@@ -19,13 +19,16 @@ void enter_lane(ThreadPool* pool, int lane, void* stack_top) {
   serve(pool, lane);
 }
 
+void abandon_lane(ThreadPool* pool) { pool->abandon(); }
+
 }  // namespace
 
 Lane open_lane(ThreadPool& pool, int lane) {
   static std::vector<std::unique_ptr<Stack>> stacks;
   while (stacks.size() < lane) stacks.push_back(std::make_unique_for_overwrite<Stack>());
   const auto address = [](auto* pointer) { return uint32_t(reinterpret_cast<uintptr_t>(pointer)); };
-  return {address(&enter_lane), address(&pool), uint32_t(lane), address(std::end(stacks[lane - 1]->bytes))};
+  return {address(&enter_lane), address(&abandon_lane), address(&pool), uint32_t(lane),
+          address(std::end(stacks[lane - 1]->bytes))};
 }
 
 }  // namespace wasmfit::bindings

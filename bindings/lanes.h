@@ -8,9 +8,10 @@
 
 namespace wasmfit::bindings {
 
-/// What a worker needs: it calls entry `entry` of the module's function table with the other three.
+/// What a worker needs: it calls entry `entry` of the module's function table with the last three, and `abandon` with
+/// the pool if that traps.
 struct Lane {
-  uint32_t entry = 0, pool = 0, lane = 0, stack_top = 0;
+  uint32_t entry = 0, abandon = 0, pool = 0, lane = 0, stack_top = 0;
 };
 
 /// Allocates a stack that lives as long as the module's instance.

@@ -1,5 +1,7 @@
 #include "runtime/thread_pool.h"
 
+#include "base/error.h"
+
 namespace wasmfit {
 namespace {
 
@@ -44,11 +46,19 @@ void ThreadPool::dispatch(int lanes, const void* job, Invoke invoke) {
   job_ = job;
   invoke_ = invoke;
   // Idle lanes answer too: none may still be reading this round's fields when the next one writes them.
-  pending_ = lanes_ - 1;
+  pending_ = lanes_ - 1 - lost_;
   ++round_;
   wake(round_);
   if (invoke != nullptr) invoke(job, 0);
   for (int32_t left = pending_; left != 0; left = pending_) wait_while(pending_, left);
+  if (lost_ > 0 && invoke != nullptr) {
+    fail(ErrorCode::InvalidState, "a thread of this trainer met an internal fault. Save it, and load it again");
+  }
+}
+
+void ThreadPool::abandon() {
+  ++lost_;
+  if (--pending_ == 0) wake(pending_);
 }
 
 void ThreadPool::stop() {

@@ -18,6 +18,8 @@ class ThreadPool {
   void serve(int lane);
   /// Returns once every lane has left `serve` and will not touch the pool again.
   void stop();
+  /// For a thread whose job trapped, and which will serve no more. That `run` and all later ones fail.
+  void abandon();
 
   /// Calls job(lane) for each lane below `lanes` at once, and waits for all.
   template <typename Job>
@@ -32,7 +34,7 @@ class ThreadPool {
   int lanes_ = 1, active_lanes_ = 1;
   const void* job_ = nullptr;
   Invoke invoke_ = nullptr;
-  std::atomic<int32_t> round_ = 0, pending_ = 0;
+  std::atomic<int32_t> round_ = 0, pending_ = 0, lost_ = 0;
 };
 
 }  // namespace wasmfit

@@ -222,6 +222,26 @@ TEST_CASE("threads give the same step, and the same bits each time") {
   CHECK(three == weights_with(3));
 }
 
+TEST_CASE("a thread that is lost fails the work instead of hanging it") {
+  ThreadPool pool;
+  pool.set_lanes(3);
+  // As in a worker, where the exception is a trap.
+  const auto serve = [&](int lane) {
+    try {
+      pool.serve(lane);
+    } catch (const std::logic_error&) {
+      pool.abandon();
+    }
+  };
+  const std::jthread first(serve, 1), second(serve, 2);
+  const auto trap = [](int lane) {
+    if (lane == 2) throw std::logic_error("trap");
+  };
+  CHECK_THROWS_WITH(pool.run(3, trap), ContainsSubstring("internal fault"));
+  CHECK_THROWS_WITH(pool.run(2, trap), ContainsSubstring("internal fault"));
+  pool.stop();
+}
+
 TEST_CASE("a step that is not finite changes nothing") {
   const auto session = open_cnn();
   session->compile(options_for(*session, kSparse, OptimizerKind::Adam));
@@ -365,6 +385,17 @@ TEST_CASE("a model that mixes samples runs its batch whole, and refuses privacy"
   CHECK_THROWS_WITH(session->compile(options), ContainsSubstring("affect each other"));
   CHECK_THROWS_WITH(predict(*open_network({2, 1}, centred), floats({3, 1}, {1, 2, 6})),
                     ContainsSubstring("fixed batch of 2"));
+}
+
+TEST_CASE("a model that reads its batch size gets the real one") {
+  const Network as_output = [](Stored&, Value x) { return x.graph().scalar(static_cast<float>(x.dim(0))); };
+  const Network as_integer = [](Stored&, Value x) {
+    return ops::cast(ops::cast(x, DType::Int) * x.graph().integer(x.dim(0)), DType::Float);
+  };
+  for (const Network& network : {as_output, as_integer}) {
+    const Tensor y = predict(*open_network({kFreeAxis, 1}, network), floats({5, 1}, {1, 1, 1, 1, 1}));
+    CHECK(std::ranges::count(y.floats(), 5.F) == 5);
+  }
 }
 
 TEST_CASE("a weight behind an operator without a gradient is named at compile time") {

@@ -25,7 +25,14 @@ export async function serveLane(module: WebAssembly.Module, memory: WebAssembly.
   }
   const { exports } = await WebAssembly.instantiate(module, imports);
   const table = Object.values(exports).find((value) => value instanceof WebAssembly.Table) as WebAssembly.Table;
-  afterPendingEvents(() => table.get(lane.entry)(lane.pool, lane.lane, lane.stackTop));
+  afterPendingEvents(() => {
+    try {
+      table.get(lane.entry)(lane.pool, lane.lane, lane.stackTop);
+    } catch {
+      // The leading thread is waiting for this one, and reports the fault.
+      table.get(lane.abandon)(lane.pool);
+    }
+  });
 }
 
 /** They start when they are first needed: loading a model, or predicting one sample, does not wait for them. */

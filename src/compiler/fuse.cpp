@@ -68,7 +68,7 @@ class Fusion {
   /// `y` as part of the producer behind its input `from`.
   Value fold_into(Value y, std::span<const Value> inputs, int from) const {
     const Value product = ops::skip_reshape(inputs[from]);
-    const auto* producer = dynamic_cast<const Producer*>(&product.op());
+    const Producer* producer = product.op().as_producer();
     const auto* earlier = product.as<Fused>();
     if ((producer == nullptr && earlier == nullptr) || !only_feeds_next(y.input(from))) return {};
     Fused fused = earlier != nullptr ? *earlier : Fused(*producer);

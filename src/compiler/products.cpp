@@ -2,7 +2,7 @@
 
 namespace wasmfit {
 
-bool is_product(Value y) { return y.inputs().size() == 2 && dynamic_cast<const Producer*>(&y.op()) != nullptr; }
+bool is_product(Value y) { return y.inputs().size() == 2 && y.op().as_producer() != nullptr; }
 
 bool is_matrix_product(Value y) { return is_product(y) && y.op().follow_axis(y, 0, -2).has_value(); }
 

@@ -9,6 +9,10 @@
 
 namespace wasmfit {
 
+namespace tflite {
+struct Model;
+}
+
 enum class Format { Tflite, Circle, Onnx };
 
 constexpr int kFreeAxis = -1;
@@ -122,6 +126,8 @@ class ModelFile {
   virtual Bytes metadata(std::string_view key) const = 0;
   virtual Documentation documentation() const { return {}; }
   virtual std::optional<TrainingInfo> training_info() const { return std::nullopt; }
+  /// The tables of a TFLite or Circle file, by which onert's side files name tensors and operators.
+  virtual const tflite::Model* tables() const { return nullptr; }
 };
 
 /// The contents of the files that an ONNX model keeps its tensors in, by the name that it gives them.

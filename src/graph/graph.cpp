@@ -43,11 +43,11 @@ const Shape& Value::shape() const { return node().shape; }
 Phase Value::phase() const { return node().phase; }
 const Origin& Value::origin() const { return *node().origin; }
 
-Graph::Graph() : origin_(&origins_.emplace_back()) {}
+Graph::Graph() : origin_(&origins_.emplace_front()) {}
 
 void Graph::enter(Origin origin) {
   spend(kOriginEffort + static_cast<double>(origin.name.size()) / sizeof(float));
-  origin_ = &origins_.emplace_back(std::move(origin));
+  origin_ = &origins_.emplace_front(std::move(origin));
 }
 
 void Graph::spend(double elements) {
@@ -120,7 +120,7 @@ Value Graph::add_like(Value like, std::span<const Value> inputs, const Shape& sh
   return is_static(like) ? like : input(like.as<Input>()->slot, like.dtype(), shape, like.phase());
 }
 
-const Op* Graph::adopt(Op* op) { return ops_.emplace_back(op).get(); }
+const Op* Graph::own(Op* op) { return ops_.emplace_back(op).get(); }
 
 Value& Graph::known(const Op& op, std::span<const Value> inputs, DType dtype, const Shape& shape, Phase phase) {
   std::string key(op.name());
@@ -147,15 +147,16 @@ Value Graph::add_node(const Op* op, std::span<const Value> inputs, DType dtype, 
 }
 
 Value Graph::append(const Op* op, std::span<const Value> inputs, DType dtype, const Shape& shape, Phase phase) {
-  const bool is_tracing = origin_ == &origins_.back() && origin_->position >= 0;
+  const bool is_tracing = origin_ == &origins_.front() && origin_->position >= 0;
   if (is_tracing && size() >= limits::kTracedNodes) {
     fail(ErrorCode::LimitExceeded, "with its loops unrolled, the model is past the limit of ", limits::kTracedNodes,
          " nodes");
   }
   if (size() == kMostNodes) fail(ErrorCode::LimitExceeded, "the model has too many nodes to compile");
   (void)shape.count();
-  nodes_.push_back({this, size(), op, Values(inputs.begin(), inputs.end()), dtype, shape, phase, origin_});
-  return Value(&nodes_.back());
+  nodes_.push_front({this, size_, op, Values(inputs.begin(), inputs.end()), dtype, shape, phase, origin_});
+  ++size_;
+  return Value(&nodes_.front());
 }
 
 }  // namespace wasmfit

@@ -1,11 +1,10 @@
 // Immutable nodes with one result and a static shape, and the arena that owns them.
 #pragma once
 
-#include <deque>
+#include <forward_list>
 #include <memory>
 #include <span>
 #include <string>
-#include <typeinfo>
 #include <unordered_map>
 #include <vector>
 
@@ -62,8 +61,7 @@ class Value {
   /// The operator, if it is a T.
   template <typename T>
   const T* as() const {
-    const Op& own = op();
-    return typeid(own) == typeid(T) ? static_cast<const T*>(&own) : nullptr;
+    return op().as<T>();
   }
 
  private:
@@ -136,18 +134,25 @@ class Graph {
   /// What building the graph has taken so far, in the same unit.
   double effort() const;
 
-  int size() const { return static_cast<int>(nodes_.size()); }
+  int size() const { return size_; }
 
  private:
   void allow_for(const Tensor& stored);
-  const Op* adopt(Op* op);
+  template <typename T>
+  const Op* adopt(T* op) {
+    op->type_ = &Op::type_tag<T>;
+    return own(op);
+  }
+  const Op* own(Op* op);
   Value& known(const Op& op, std::span<const Value> inputs, DType dtype, const Shape& shape, Phase phase);
   Value add_node(const Op* op, std::span<const Value> inputs, DType dtype, const Shape& shape);
   Value append(const Op* op, std::span<const Value> inputs, DType dtype, const Shape& shape, Phase phase);
 
-  std::deque<Node> nodes_;
+  /// Both have the newest first.
+  std::forward_list<Node> nodes_;
+  std::forward_list<Origin> origins_;
+  int size_ = 0;
   std::vector<std::unique_ptr<Op>> ops_;
-  std::deque<Origin> origins_;
   const Origin* origin_;
   std::unordered_map<std::string, Value> statics_, recent_;
   double spent_ = 0, stored_elements_ = 0;

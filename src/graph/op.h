@@ -15,6 +15,7 @@ namespace wasmfit {
 class Backward;
 class Dims;
 class Lowering;
+class Producer;
 class Value;
 struct Tail;
 
@@ -59,6 +60,22 @@ class Op {
   virtual bool is_linear() const { return is_view(); }
   /// Runs for each micro-batch and adds to a result that is complete in Phase::Update.
   virtual bool sums_micro_batches() const { return false; }
+  virtual bool is_elementwise() const { return false; }
+  virtual const Producer* as_producer() const { return nullptr; }
+
+  /// Null unless this is a T, in a graph.
+  template <typename T>
+  const T* as() const {
+    return type_ == &type_tag<T> ? static_cast<const T*>(this) : nullptr;
+  }
+
+ private:
+  friend class Graph;
+
+  /// Its address stands for T. Run-time type information would add 2 kB to the download.
+  template <typename T>
+  static inline char type_tag = 0;
+  const char* type_ = nullptr;
 };
 
 /// An operator whose kernel takes a `kernels::Epilogue`. Fusion folds the nodes after it into that.
@@ -77,6 +94,7 @@ class Producer : public Op {
   double operations(Value y) const override;
 
   void lower(Lowering& step, Value y) const final;
+  const Producer* as_producer() const final { return this; }
 };
 
 }  // namespace wasmfit

@@ -17,6 +17,7 @@ using kernels::Map;
 
 struct Elementwise : Op {
   virtual Map map(Value y) const = 0;
+  bool is_elementwise() const final { return true; }
 
   void lower(Lowering& step, Value y) const final {
     const std::span<const Value> inputs = y.inputs();
@@ -276,7 +277,7 @@ bool is_unary(Value x, Unary kind) { return x.as<UnaryOp>() != nullptr && x.as<U
 
 bool is_binary(Value x, Binary kind) { return x.as<BinaryOp>() != nullptr && x.as<BinaryOp>()->kind == kind; }
 
-bool is_elementwise(Value x) { return dynamic_cast<const Elementwise*>(&x.op()) != nullptr; }
+bool is_elementwise(Value x) { return x.op().is_elementwise(); }
 
 std::optional<Bounds> clamp_bounds(Value x) {
   const auto* op = x.as<Clamp>();

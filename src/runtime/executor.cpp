@@ -1,6 +1,6 @@
 #include "runtime/executor.h"
 
-#include <chrono>
+#include <ctime>
 #include <limits>
 #include <new>
 
@@ -10,6 +10,13 @@ namespace wasmfit {
 namespace {
 
 constexpr std::align_val_t kCacheLine{64};
+
+/// std::chrono's clocks would link printf, for an error message.
+double milliseconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<double>(now.tv_sec) * 1e3 + static_cast<double>(now.tv_nsec) / 1e6;
+}
 
 }  // namespace
 
@@ -55,15 +62,14 @@ void Executor::bind(int slot, float* data, int stride) {
 }
 
 void Executor::run(std::span<const Program::Step> steps, Frame& frame) {
-  using Clock = std::chrono::steady_clock;
   for (const Program::Step& step : steps) {
     if (timings_ == nullptr) {
       step.call(frame);
       continue;
     }
-    const Clock::time_point start = Clock::now();
+    const double start = milliseconds_now();
     step.call(frame);
-    timings_->push_back({&step, std::chrono::duration<double, std::milli>(Clock::now() - start).count()});
+    timings_->push_back({&step, milliseconds_now() - start});
   }
 }
 

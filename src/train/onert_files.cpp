@@ -14,7 +14,7 @@ using onert::Checkpoint;
 using tflite::Builtin;
 
 const tflite::Subgraph& main_graph(const Session& session) {
-  const tflite::Model* model = tflite::model_of(session.file());
+  const tflite::Model* model = session.file().tables();
   require_supported(model != nullptr, "onert-micro's files go with Circle and TFLite models only");
   return model->main();
 }

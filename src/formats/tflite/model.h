@@ -124,9 +124,6 @@ struct Model {
   void set_metadata(std::string_view name, Bytes content);
 };
 
-/// The model behind a file that `open_tflite` opened, and null for any other.
-const Model* model_of(const ModelFile& file);
-
 /// How many operands and subgraph outputs read each tensor.
 std::vector<int> count_readers(const Subgraph& graph);
 

@@ -59,7 +59,7 @@ class TfliteFile final : public ModelFile {
     dequantize(model_);
   }
 
-  const Model& model() const { return model_; }
+  const Model* tables() const override { return &model_; }
   Format format() const override { return model_.format; }
   const std::vector<FilePort>& inputs() const override { return inputs_; }
   const std::vector<FilePort>& outputs() const override { return outputs_; }
@@ -116,11 +116,6 @@ class TfliteFile final : public ModelFile {
 };
 
 }  // namespace
-
-const Model* model_of(const ModelFile& file) {
-  return typeid(file) == typeid(TfliteFile) ? &static_cast<const TfliteFile&>(file).model() : nullptr;
-}
-
 }  // namespace wasmfit::tflite
 
 namespace wasmfit {

@@ -16,12 +16,14 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 if(EMSCRIPTEN)
   # Atomics cost nothing on an unshared memory, so one set of objects serves the builds with and without threads.
   add_compile_options(-fwasm-exceptions -msimd128 -matomics -mbulk-memory)
-  set(size_level -Oz)
+  # Only a module's first thread reaches a static, and its memory goes as a whole.
+  set(size_level -Oz -fno-threadsafe-statics -fno-c++-static-destructors)
   if(NOT "$ENV{WASMFIT_QUICK}")
-    list(APPEND size_level -flto)
+    # LLVM's inliner takes loads and stores to be free, which in wasm they are not.
+    list(APPEND size_level -flto "SHELL:-mllvm -inline-memaccess-cost=5")
   endif()
   # Kernels are vectorised and unrolled by hand; the compiler's own versions of their scalar tails only add size.
-  set(speed_level -O3 -fno-vectorize -fno-slp-vectorize)
+  set(speed_level -O2 -fno-vectorize -fno-slp-vectorize)
 else()
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
   add_link_options(-fsanitize=address,undefined -fuse-ld=lld)
@@ -41,6 +43,9 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS src/*.fbs)
 add_library(core STATIC ${core_sources})
 target_compile_options(core PRIVATE ${size_level})
+if(EMSCRIPTEN)
+  target_compile_options(core PRIVATE -fno-rtti) # Only embind needs it.
+endif()
 target_link_libraries(core PUBLIC format_libraries)
 target_flatbuffers_schemas(core ${schemas})
 

@@ -1,97 +1,93 @@
-// Teaches embind to pass our lists, shapes and enums as plain JavaScript values, which need no `delete()`.
+// Our values as plain JavaScript ones, which need no `delete()`. Embind's value objects would do the same in 12 kB more
+// of the download, since they convert each type both ways and keep its C++ name.
 #pragma once
 
-#include <emscripten/bind.h>
+#include <emscripten/val.h>
 
-#include <algorithm>
-
-#include "base/error.h"
-#include "graph/tensor.h"
+#include "records.h"
 
 namespace wasmfit::bindings {
 
 using emscripten::val;
 
-/// A typed array that is still on the JavaScript side. Copying it in can run out of memory, so that is left to the
-/// bound function, where failures are caught.
 template <typename T>
-struct TypedArray : val {
-  TypedArray() = default;
-  explicit TypedArray(const val& array) : val(array) {}
+val to_js(const T& value);
+template <typename T>
+void from_js(const val& given, T& value);
 
-  /// Valid until the memory next grows.
-  static TypedArray view_of(std::span<const T> values) {
-    return TypedArray(val(emscripten::typed_memory_view(values.size(), values.data())));
+/// Valid until the memory next grows.
+template <typename T>
+val view_of(std::span<T> values) {
+  return val(emscripten::typed_memory_view(values.size(), values.data()));
+}
+
+struct FieldWriter {
+  val object = val::object();
+  void operator()(const char* name, const auto& member) { set(name, to_js(member)); }
+  void set(const char* name, const val& value) { object.set(val(name), value); }
+};
+
+struct FieldReader {
+  const val& object;
+  void operator()(const char* name, auto& member) const { from_js(object[name], member); }
+};
+
+template <typename T>
+val to_js(const T& value) {
+  if constexpr (std::same_as<T, bool> || std::same_as<T, std::string>) {
+    return val(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return val(static_cast<double>(value));
+  } else if constexpr (std::same_as<T, void*>) {
+    return to_js(reinterpret_cast<uintptr_t>(value));
+  } else if constexpr (std::is_enum_v<T>) {
+    return val(kNames<T>[static_cast<size_t>(value)]);
+  } else if constexpr (std::same_as<T, std::span<float>>) {
+    return view_of(value);
+  } else if constexpr (std::same_as<T, Tensor>) {
+    return view_of(value.floats()).template call<val>("slice");
+  } else if constexpr (std::same_as<T, Bytes>) {
+    return view_of(std::span(value)).template call<val>("slice");
+  } else if constexpr (Optional<T>) {
+    return value ? to_js(*value) : val::undefined();
+  } else if constexpr (Record<T>) {
+    FieldWriter writer;
+    list_fields(writer, const_cast<T&>(value));
+    return std::move(writer.object);
+  } else {
+    val array = val::array();
+    for (const auto& element : value) array.call<void>("push", to_js(element));
+    return array;
   }
-  static TypedArray copy_of(std::span<const T> values) {
-    return TypedArray(view_of(values).template call<val>("slice"));
+}
+
+/// Fails with InvalidOption for any other name.
+int index_of_name(std::span<const char* const> names, const val& name);
+
+/// `value` is as default-constructed.
+template <typename T>
+void from_js(const val& given, T& value) {
+  if constexpr (std::is_arithmetic_v<T> || std::same_as<T, std::string>) {
+    value = given.as<T>();
+  } else if constexpr (std::is_enum_v<T>) {
+    value = static_cast<T>(index_of_name(kNames<T>, given));
+  } else if constexpr (std::same_as<T, Dims>) {
+    std::vector<int> entries;
+    from_js(given, entries);
+    value = Dims(entries);
+  } else if constexpr (Optional<T>) {
+    if (!given.isUndefined()) from_js(given, value.emplace());
+  } else if constexpr (Record<T>) {
+    const FieldReader reader{given};
+    list_fields(reader, value);
+  } else {
+    T(given["length"].as<size_t>()).swap(value);
+    if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+      view_of(std::span(value)).template call<void>("set", given);
+    } else {
+      for (size_t i = 0; i < value.size(); ++i) from_js(given[i], value[i]);
+    }
   }
-
-  std::vector<T> copy() const {
-    std::vector<T> values((*this)["length"].template as<size_t>());
-    view_of(values).template call<void>("set", static_cast<const val&>(*this));
-    return values;
-  }
-};
-using ByteArray = TypedArray<uint8_t>;
-using FloatArray = TypedArray<float>;
-
-/// Specialise with `from` and `to` for a type that crosses as an ordinary value.
-template <typename T>
-struct Conversion;
-
-template <typename T>
-struct Conversion<std::vector<T>> {
-  static std::vector<T> from(const val& array) { return emscripten::vecFromJSArray<T>(array); }
-  static val to(const std::vector<T>& values) { return val::array(values); }
-};
-
-template <>
-struct Conversion<Bytes> {
-  static Bytes from(const val& array) { return ByteArray(array).copy(); }
-  static val to(const Bytes& bytes) { return ByteArray::copy_of(bytes); }
-};
-
-template <>
-struct Conversion<Dims> {
-  static Dims from(const val& array) { return Dims(Conversion<std::vector<int>>::from(array)); }
-  static val to(const Dims& dims) { return Conversion<std::vector<int>>::to({dims.begin(), dims.end()}); }
-};
-
-/// An enum crosses as the name of its value.
-template <typename T>
-  requires std::is_enum_v<T>
-struct Conversion<T> {
-  static inline std::span<const char* const> names;
-
-  static T from(const val& name) { return T(index_of(names, name)); }
-  static val to(T value) { return val(names[size_t(value)]); }
-
- private:
-  static int index_of(std::span<const char* const> list, const val& name) {
-    const auto found = std::ranges::find(list, name.as<std::string>());
-    if (found == list.end()) fail(ErrorCode::InvalidOption, "unknown name ", Quoted{name.as<std::string>()});
-    return found - list.begin();
-  }
-};
-
-/// `names` are in the enum's order, and outlive the module.
-template <typename T>
-void register_enum(std::span<const char* const> names) {
-  Conversion<T>::names = names;
-  std::string type;
-  for (const char* name : names) type += text(type.empty() ? "" : " | ", Quoted{name});
-  emscripten::register_type<T>(type.c_str());
 }
 
 }  // namespace wasmfit::bindings
-
-template <typename T>
-  requires requires(const emscripten::val& value) { wasmfit::bindings::Conversion<T>::from(value); }
-struct emscripten::internal::BindingType<T> {
-  using WireType = EM_VAL;
-  static WireType toWireType(const T& value, rvp::default_tag) {
-    return wasmfit::bindings::Conversion<T>::to(value).release_ownership();
-  }
-  static T fromWireType(WireType handle) { return wasmfit::bindings::Conversion<T>::from(val::take_ownership(handle)); }
-};

@@ -1,4 +1,5 @@
 // Makes dist/ from web/ and the modules that CMake linked.
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'esbuild';
@@ -25,10 +26,14 @@ function withUnsharedMemory(wasm) {
 }
 
 /** @param {string[]} builds */
+const moduleNames = (builds) => builds.flatMap((name) => [name, `onnx-${name}`]);
+
+/** @param {string[]} builds */
 function writeModules(builds) {
-  for (const name of ['simd', 'relaxed']) {
-    // A quick build has one module, which then stands for both.
-    const wasm = readFileSync(`${LINKED}/${builds.includes(name) ? name : builds[0]}.wasm`);
+  for (const name of moduleNames(['simd', 'relaxed'])) {
+    // A quick build has one set of kernels, which then stands for both.
+    const linked = builds.length > 1 ? name : name.replace(/simd|relaxed/, builds[0]);
+    const wasm = readFileSync(`${LINKED}/${linked}.wasm`);
     writeFileSync(`dist/${name}-shared.wasm`, wasm);
     writeFileSync(`dist/${name}.wasm`, withUnsharedMemory(wasm));
   }
@@ -39,12 +44,12 @@ function writeModules(builds) {
  * @param {string[]} builds
  */
 function writeGlue(builds) {
-  const [glue, ...others] = builds.map((name) => readText(`${LINKED}/${name}.mjs`).replaceAll(`${name}.wasm`, ''));
+  const [glue, ...others] = moduleNames(builds).map((name) =>
+    readText(`${LINKED}/${name}.mjs`).replaceAll(`${name}.wasm`, ''),
+  );
   if (others.some((other) => other !== glue)) throw new Error('The builds no longer have the same glue.');
   writeFileSync(`${GENERATED}/native.js`, glue.replaceAll('import.meta.url', '""'));
-  // Embind takes bytes for a string too, and says so even of the strings that it returns.
-  const types = readText(`${LINKED}/${builds[0]}.d.mts`).replace(/(type EmbindString =).*/, '$1 string;');
-  writeFileSync(`${GENERATED}/native.d.ts`, types);
+  writeFileSync(`${GENERATED}/native.d.ts`, execFileSync(process.execPath, [`${LINKED}/declarations.cjs`]));
 }
 
 /**

@@ -1,6 +1,7 @@
 // Every page here is under a strict Content Security Policy.
 import { readFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { strToU8, zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { ISOLATION } from '../../scripts/lib/server.mjs';
@@ -38,6 +39,41 @@ test.each([
   await expect.poll(() => page.workers().length, { timeout: 10_000 }).toBe(0);
 });
 
+const libraryFiles = (server) => [...new Set(server.sent)].filter((path) => basename(dirname(path)) === 'dist');
+
+test.each([
+  ['a TFLite file', 'cases/lenet/model.tflite', 'relaxed.wasm'],
+  ['an ONNX file', 'cases/onnx_cnn/model.onnx', 'onnx-relaxed.wasm'],
+  ['an ONNX file whose URL does not say so', '/latest', 'onnx-relaxed.wasm'],
+  ['a zipped nnpackage', '/package.zip', 'relaxed.wasm', 'zip.js'],
+])('for %s, a page fetches one module and at most 250 kB', async (_, url, ...expected) => {
+  const zip = zipSync({ 'metadata/MANIFEST': strToU8('{"models":["m"]}'), m: readFileSync(readCase('lenet').path) });
+  const routes = { '/latest': () => readFileSync(readCase('onnx_cnn').path), '/package.zip': () => zip };
+  const { page, server } = await openPage({}, routes);
+  const names = await page.evaluate(async (url) => {
+    const trainer = await Trainer.load(url);
+    await trainer.save('indexeddb://kept');
+    const again = [await Trainer.load('indexeddb://kept'), await Trainer.load(await trainer.exportModel())];
+    return [trainer, ...again].map(({ layers }) => layers.map(({ name }) => name));
+  }, url);
+  expect(names[0]).not.toEqual([]);
+  expect(names).toEqual([names[0], names[0], names[0]]);
+  const files = libraryFiles(server);
+  expect(files.map((path) => basename(path)).sort()).toEqual(['index.js', 'worker.js', ...expected].sort());
+  const bytes = files.reduce((sum, path) => sum + gzipSync(readFileSync(path)).length, 0);
+  if (!process.env.WASMFIT_QUICK) expect(bytes).toBeLessThanOrEqual(250_000);
+});
+
+test('a module that cannot be fetched fails that load alone', async () => {
+  const { page } = await openPage();
+  await page.route('**/onnx-*.wasm', (route) => route.abort());
+  const load = () =>
+    page.evaluate(async () => failure(Trainer.load(await (await fetch('cases/onnx_cnn/model.onnx')).blob())));
+  expect(await load()).toMatch(/^IoFailed.*onnx-relaxed.wasm/);
+  await page.unrouteAll();
+  expect(await load()).toBe('no failure');
+});
+
 test('threads are the default where the page is isolated, and are refused elsewhere', async () => {
   const { page: isolated } = await openPage(ISOLATION);
   const counts = await isolated.evaluate(async () => [
@@ -47,13 +83,6 @@ test('threads are the default where the page is isolated, and are refused elsewh
   expect(counts[0]).toBe(Math.min(counts[1], 4));
   const { page } = await openPage();
   expect(await page.evaluate(() => failure(classifier({ threads: 2 })))).toMatch(/^InvalidOption.*COOP/);
-});
-
-test('a zipped nnpackage loads, with a reader that is fetched for it', async () => {
-  const zip = zipSync({ 'metadata/MANIFEST': strToU8('{"models":["m"]}'), m: readFileSync(readCase('lenet').path) });
-  const { page, server } = await openPage({}, { '/package.zip': () => zip });
-  expect(await page.evaluate(async () => (await Trainer.load('/package.zip')).outputs[0].shape)).toEqual([null, 10]);
-  expect(server.sent.map((path) => basename(path))).toContain('zip.js');
 });
 
 test("it runs in the page's own worker", async () => {

@@ -2,11 +2,10 @@
 import { coded, fail } from '../errors.js';
 import { drive, type Work, wait } from '../support/work.js';
 import type { Job } from './job.js';
-import type { Setup } from './lanes.js';
+
 import type { Model } from './model.js';
-import { type OpenRequest, openModel } from './open.js';
+import { type OpenHooks, type OpenRequest, openModel } from './open.js';
 import { operations, trainingOperations } from './operations.js';
-import { instantiate } from './runtime.js';
 
 type Outcome<T> = T extends Work<infer Result> ? Result : T;
 type Signature<F, Leading extends unknown[]> = F extends (...all: [...Leading, ...infer Own]) => infer Result
@@ -14,7 +13,7 @@ type Signature<F, Leading extends unknown[]> = F extends (...all: [...Leading, .
   : never;
 
 export type Calls = {
-  open: { parameters: [Setup, OpenRequest]; result: unknown };
+  open: { parameters: [OpenRequest]; result: unknown };
   dispose: { parameters: []; result: unknown };
 } & { [Name in keyof typeof operations]: Signature<(typeof operations)[Name], [Model]> } & {
   [Name in keyof typeof trainingOperations]: Signature<(typeof trainingOperations)[Name], [Model, never]>;
@@ -60,7 +59,7 @@ export class Engine implements Link {
   }
 
   *#perform(name: keyof Calls, parameters: unknown[], { hooks = {} }: Job): Work<unknown> {
-    if (name === 'open') return yield* this.#open(...(parameters as [Setup, OpenRequest]), hooks);
+    if (name === 'open') return yield* this.#open(parameters[0] as OpenRequest, hooks as OpenHooks);
     if (name === 'dispose') return yield* wait(this.#dispose());
     const model = this.#model ?? fail('InvalidState', 'The trainer has been disposed.');
     try {
@@ -75,9 +74,8 @@ export class Engine implements Link {
     }
   }
 
-  *#open(setup: Setup, request: OpenRequest, hooks: NonNullable<Job['hooks']>): Work<void> {
-    const runtime = yield* wait(instantiate(setup));
-    this.#model = yield* openModel(runtime, request, hooks);
+  *#open(request: OpenRequest, hooks: OpenHooks): Work<void> {
+    this.#model = yield* openModel(request, hooks);
     if (this.#model.compiled) yield* this.#model.startHelpers();
   }
 

@@ -1,4 +1,5 @@
 import type { PackedBatch } from '../data/pack.js';
+import type { Importer } from '../files/kinds.js';
 import type { PrivacySpent } from '../privacy/types.js';
 import type { Logs } from '../types/training.js';
 
@@ -26,6 +27,8 @@ export interface Hooks {
   /** Undefined ends an epoch; the call after that starts the next. */
   nextBatch(stream: Stream): Promise<PackedBatch | undefined>;
   readBeside(name: string): Promise<Uint8Array>;
+  /** The host fetches and keeps the modules, and only the engine can always tell which one a file needs. */
+  module(importer: Importer): Promise<WebAssembly.Module>;
 }
 
 /** What a call brings besides its data. */

@@ -45,7 +45,7 @@ export class Model {
   /** Counts changes to the weights other than by training. */
   revision = 0;
 
-  constructor(session: Session, { memory, setup }: Runtime, seed: number, maxMemory: number | undefined) {
+  constructor({ session, memory, setup }: Runtime, seed: number, maxMemory: number | undefined) {
     this.session = session;
     this.runner = new Runner(session, memory);
     this.helpers = new Helpers(session, setup, memory);

@@ -1,10 +1,9 @@
 // `Trainer.create`: Keras's layer options, as the session's layer specs.
-import type { Dropout, LayerSpec } from '#native';
+import type { Dropout, LayerSpec, Session } from '#native';
 import { fail } from '../errors.js';
 import * as is from '../support/rules.js';
 import { quote } from '../support/text.js';
 import type { Network } from '../types/model.js';
-import type { Runtime } from './runtime.js';
 
 const extent = is.oneOrMany(is.count);
 const layer = (rules: Record<string, is.Rule> = {}, ...required: string[]) =>
@@ -95,14 +94,14 @@ function namesOf(layers: AnyLayer[]): string[] {
   });
 }
 
-export function buildNetwork({ Session }: Runtime, network: Network, seed: number) {
+export function buildNetwork(session: Session, network: Network, seed: number) {
   networkRule(network, 'create');
   if (!network.layers.length) fail('InvalidOption', 'create.layers is empty.');
   if (network.input.length > 7) fail('InvalidOption', 'create.input has more than 7 axes.');
   const layers = network.layers.map((entry) => (typeof entry === 'string' ? { type: entry } : entry) as AnyLayer);
   const names = namesOf(layers);
   const specs = layers.map((options, index) => specOf(options, names[index] as string));
-  const { file, results } = Session.buildNetwork([...network.input], specs, seed);
+  const { file, results } = session.buildNetwork([...network.input], specs, seed);
   // Dropout writes no operator, so two in a row meet on one tensor.
   const kept = new Map<string, number>();
   for (const [index, { rate }] of layers.entries()) {

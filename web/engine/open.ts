@@ -3,9 +3,10 @@ import type { NamedBytes } from '#native';
 import { loadZipReader } from '#platform';
 import { fail } from '../errors.js';
 import { isCheckpoint } from '../files/container.js';
+import { type Importer, importerOf, isZip } from '../files/kinds.js';
 import { checkFileSize } from '../files/manifest.js';
 import { readStored } from '../files/storage.js';
-import { decodeText, quote } from '../support/text.js';
+import { quote } from '../support/text.js';
 import { type Work, wait } from '../support/work.js';
 import type { Network } from '../types/model.js';
 import { readCheckpoint, restoreCheckpoint } from './checkpoint.js';
@@ -14,11 +15,13 @@ import { checkLabels } from './head.js';
 import type { Hooks } from './job.js';
 import { Model } from './model.js';
 import { buildNetwork } from './network.js';
-import type { Runtime } from './runtime.js';
+import { instantiate, type Runtime } from './runtime.js';
 
 export interface OpenRequest {
   /** A string is a name in browser storage. */
   source: Uint8Array | string | { network: Network };
+  threads: number;
+  workerUrl: string;
   zipReaderUrl: string;
   external?: Map<string, Uint8Array>;
   seed?: number;
@@ -26,11 +29,11 @@ export interface OpenRequest {
   labels?: readonly string[];
 }
 
-const isZip = (file: Uint8Array): boolean => decodeText(file.subarray(0, 4)) === 'PK\x03\x04';
+export type OpenHooks = Pick<Hooks, 'module'> & Partial<Hooks>;
 
 const randomSeed = (): number => crypto.getRandomValues(new Uint32Array(1))[0] as number;
 
-function* readExternal(names: string[], { external }: OpenRequest, hooks: Partial<Hooks>): Work<NamedBytes[]> {
+function* readExternal(names: string[], { external }: OpenRequest, hooks: OpenHooks): Work<NamedBytes[]> {
   const files = [];
   for (const name of names) {
     const given = external?.get(name) ?? external?.get(name.replace(/^\.\//, ''));
@@ -52,18 +55,24 @@ function nameClasses(model: Model, labels: readonly string[]): void {
   model.facts.labels = [...labels];
 }
 
-export function* openModel(runtime: Runtime, request: OpenRequest, hooks: Partial<Hooks>): Work<Model> {
+function* start(importer: Importer, { threads, workerUrl }: OpenRequest, hooks: OpenHooks): Work<Runtime> {
+  const module = yield* wait(hooks.module(importer));
+  return yield* wait(instantiate({ module, threads, workerUrl }));
+}
+
+export function* openModel(request: OpenRequest, hooks: OpenHooks): Work<Model> {
   const { source, maxMemory } = request;
   let { labels } = request;
-  const open = (file: Uint8Array, external: NamedBytes[], seed: number) => {
-    const session = runtime.Session.open(file, external, seed, maxMemory ?? 0) as Model['session'];
-    return new Model(session, runtime, seed, maxMemory);
+  const open = (runtime: Runtime, file: Uint8Array, external: NamedBytes[], seed: number) => {
+    runtime.session.open(file, external, seed, maxMemory ?? 0);
+    return new Model(runtime, seed, maxMemory);
   };
   const seed = request.seed ?? randomSeed();
   let model: Model;
   if (typeof source === 'object' && 'network' in source) {
-    const { file, dropout } = buildNetwork(runtime, source.network, seed);
-    model = open(file, [], seed);
+    const runtime = yield* start('tflite', request, hooks);
+    const { file, dropout } = buildNetwork(runtime.session, source.network, seed);
+    model = open(runtime, file, [], seed);
     model.setFacts({ dropout });
     labels ??= source.network.labels;
   } else {
@@ -71,12 +80,14 @@ export function* openModel(runtime: Runtime, request: OpenRequest, hooks: Partia
     checkFileSize(given.length, 'The file');
     if (isCheckpoint(given)) {
       const checkpoint = readCheckpoint(given);
+      const runtime = yield* start(importerOf(checkpoint.model), request, hooks);
       // The stored seed is part of the run that is being resumed.
-      model = open(checkpoint.model, [], checkpoint.state.seed);
+      model = open(runtime, checkpoint.model, [], checkpoint.state.seed);
       restoreCheckpoint(model, checkpoint);
     } else {
       const file = isZip(given) ? (yield* wait(loadZipReader(request.zipReaderUrl))).modelInZip(given) : given;
-      model = open(file, yield* readExternal(runtime.Session.externalFiles(file), request, hooks), seed);
+      const runtime = yield* start(importerOf(file), request, hooks);
+      model = open(runtime, file, yield* readExternal(runtime.session.externalFiles(file), request, hooks), seed);
       model.setFacts(readFacts(model.session));
     }
   }

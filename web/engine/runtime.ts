@@ -1,11 +1,11 @@
 // One instance of the wasm module, with its own memory, so that one trainer's failure cannot touch another.
-import createModule, { type MainModule } from '#native';
+import createModule, { type Session } from '#native';
 import { coded, type ErrorCode, WasmfitError } from '../errors.js';
 import { decodeText } from '../support/text.js';
 import type { Setup } from './lanes.js';
 
 export interface Runtime {
-  Session: MainModule['Session'];
+  session: Session;
   memory: WebAssembly.Memory;
   setup: Setup;
 }
@@ -24,9 +24,9 @@ function createMemory(shared: boolean, maximum = MOST_PAGES): WebAssembly.Memory
   }
 }
 
-type Method = (this: unknown, ...parameters: unknown[]) => unknown;
+type Method = (...parameters: unknown[]) => unknown;
 
-/** Makes the methods of each object throw what the module reports through `onFailure`. */
+/** Makes the module's functions throw what it reports through `onFailure`. */
 class Failures {
   #reported?: WasmfitError;
   /** After a trap the memory cannot be trusted. */
@@ -36,20 +36,18 @@ class Failures {
     this.#reported = new WasmfitError(decodeText(code.slice()) as ErrorCode, decodeText(message.slice()));
   };
 
-  guard(methods: Record<string, Method>): void {
-    const failures = this;
-    for (const [name, method] of Object.entries(methods)) {
-      methods[name] = function (...parameters) {
-        return failures.#call(method, this, parameters);
-      };
-    }
+  guard(module: Session): Session {
+    const functions = Object.entries(module).filter(([, value]) => typeof value === 'function');
+    return Object.fromEntries(
+      functions.map(([name, method]) => [name, (...parameters: unknown[]) => this.#call(method, parameters)]),
+    ) as unknown as Session;
   }
 
-  #call(method: Method, session: unknown, parameters: unknown[]): unknown {
+  #call(method: Method, parameters: unknown[]): unknown {
     if (this.#fault) throw this.#fault;
     let result: unknown;
     try {
-      result = method.apply(session, parameters);
+      result = method(...parameters);
     } catch (error) {
       this.#fault = coded(error, 'InvalidState', 'This trainer met an internal fault, so load the model again');
       throw this.#fault;
@@ -65,13 +63,10 @@ export async function instantiate(setup: Setup): Promise<Runtime> {
   const { module, threads } = setup;
   const memory = createMemory(threads > 1);
   const failures = new Failures();
-  const { Session } = await new Promise<MainModule>((resolve, reject) => {
+  const native = await new Promise<Session>((resolve, reject) => {
     const instantiateWasm = (imports: WebAssembly.Imports, receive: (instance: WebAssembly.Instance) => void) =>
       WebAssembly.instantiate(module, imports).then(receive).catch(reject);
     createModule({ wasmMemory: memory, instantiateWasm, onFailure: failures.onFailure }).then(resolve, reject);
   });
-  const methods = Session as unknown as Record<string, Method> & { prototype: Record<string, Method> };
-  failures.guard(methods);
-  failures.guard(methods.prototype);
-  return { Session, memory, setup };
+  return { session: failures.guard(native), memory, setup };
 }

@@ -21,7 +21,7 @@ function crc32(bytes: Uint8Array): number {
   return ~crc >>> 0;
 }
 
-export const isCheckpoint = (file: Uint8Array): boolean => decodeText(file.subarray(0, VERSION_AT)) === SIGNATURE;
+export const isCheckpoint = (file: Uint8Array): boolean => decodeText(file.slice(0, VERSION_AT)) === SIGNATURE;
 
 export function sealCheckpoint(contents: Safetensors): Uint8Array<ArrayBuffer> {
   const file = writeSafetensors(contents, BODY_AT);

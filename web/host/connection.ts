@@ -14,8 +14,8 @@ import { asBytes } from '../support/arrays.js';
 import { drive, turnIfDue, unlessAborted, type Work } from '../support/work.js';
 import type { Batch } from '../types/data.js';
 import type { LoadOptions, Network, RuntimeInfo, Source } from '../types/model.js';
-import { cachedModule, connect, type Plan, plan } from './setup.js';
-import { readSource } from './source.js';
+import { connect, type Plan, plan } from './setup.js';
+import { likelyImporter, readSource } from './source.js';
 
 type Parameters<Name extends keyof Calls> = Calls[Name]['parameters'];
 type Result<Name extends keyof Calls> = Promise<Calls[Name]['result']>;
@@ -31,7 +31,12 @@ function* packAndSend([first, ...rest]: unknown[], transfers: Transfers, send: (
 
 const disposed = () => new WasmfitError('InvalidState', 'The trainer has been disposed. Load the model again.');
 
-function* openRequest(source: OpenRequest['source'], options: LoadOptions, transfers: Transfers): Work<OpenRequest> {
+function* openRequest(
+  source: OpenRequest['source'],
+  { threads, workerUrl }: Plan,
+  options: LoadOptions,
+  transfers: Transfers,
+): Work<OpenRequest> {
   const { externalData = {}, seed, maxMemory, labels } = options;
   const external = new Map<string, Uint8Array>();
   for (const [name, bytes] of externalData instanceof Map ? externalData : Object.entries(externalData)) {
@@ -39,6 +44,8 @@ function* openRequest(source: OpenRequest['source'], options: LoadOptions, trans
   }
   return {
     source: source instanceof Uint8Array ? yield* packArray(source, transfers) : source,
+    threads,
+    workerUrl,
     zipReaderUrl: zipReaderUrl(options.assetsUrl),
     external,
     seed: seed === undefined ? undefined : (seed ^ Math.floor(seed / 2 ** 32)) >>> 0,
@@ -77,14 +84,16 @@ export class Connection {
     const linking = connect(chosen);
     try {
       const reading = 'source' in given && !isStored(given.source) ? readSource(given.source, options) : undefined;
-      const all = Promise.all([linking, cachedModule(chosen.moduleUrl), reading]);
-      const [link, module, located] = await unlessAborted(all, signal);
+      const likely = 'source' in given ? likelyImporter(given.source) : 'tflite';
+      const [link, located] = await unlessAborted(
+        Promise.all([linking, reading, likely && chosen.module(likely)]),
+        signal,
+      );
       const source = located?.bytes ?? ('source' in given ? (given.source as string) : given);
       const transfers = chosen.worker ? [] : undefined;
-      const request = await drive(openRequest(source, options, transfers), signal);
-      const setup = { module, threads: chosen.threads, workerUrl: chosen.workerUrl };
-      const job = { signal, hooks: { readBeside: located?.readBeside } };
-      await unlessAborted(link.call('open', [setup, request], job, transfers), signal);
+      const request = await drive(openRequest(source, chosen, options, transfers), signal);
+      const job = { signal, hooks: { module: chosen.module, readBeside: located?.readBeside } };
+      await unlessAborted(link.call('open', [request], job, transfers), signal);
       return new Connection(link, chosen, await link.call('snapshot', []));
     } catch (error) {
       await linking.then((link) => link.call('dispose', [])).catch(() => {});

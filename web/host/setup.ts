@@ -2,6 +2,7 @@
 import { canShareMemory, compileModule, coreCount, loadEngine, moduleUrl, onPage, workerUrl } from '#platform';
 import type { Link } from '../engine/engine.js';
 import { fail } from '../errors.js';
+import type { Importer } from '../files/kinds.js';
 import type { Build, RuntimeOptions } from '../types/model.js';
 import { RemoteEngine } from './remote.js';
 
@@ -9,7 +10,8 @@ export interface Plan {
   build: Build;
   threads: number;
   worker: boolean;
-  moduleUrl: string;
+  /** Compiled once, however many trainers use it. */
+  module(importer: Importer): Promise<WebAssembly.Module>;
   workerUrl: string;
 }
 
@@ -56,15 +58,18 @@ export function plan({ build: asked, threads: count, worker = onPage(), assetsUr
     build,
     threads,
     worker,
-    moduleUrl: moduleUrl(threads > 1 ? `${build}-shared` : build, assetsUrl),
+    module: (importer) =>
+      cachedModule(
+        moduleUrl(`${importer === 'onnx' ? 'onnx-' : ''}${build}${threads > 1 ? '-shared' : ''}`, assetsUrl),
+      ),
     workerUrl: workerUrl(assetsUrl),
   };
 }
 
 const modules = new Map<string, Promise<WebAssembly.Module>>();
 
-/** Compiled once, however many trainers use it. A failure is not remembered. */
-export function cachedModule(url: string): Promise<WebAssembly.Module> {
+/** A failure is not remembered. */
+function cachedModule(url: string): Promise<WebAssembly.Module> {
   let module = modules.get(url);
   if (!module) {
     module = compileModule(url);

@@ -1,7 +1,10 @@
 // Gets the bytes of whatever `Trainer.load` was given.
 import { readLocal, resolveUrl } from '#platform';
 import { coded, fail } from '../errors.js';
+import { isCheckpoint } from '../files/container.js';
+import { type Importer, importerOf, isZip } from '../files/kinds.js';
 import { checkFileSize, pathInside } from '../files/manifest.js';
+import { isStored } from '../files/storage.js';
 import type { Located } from '../platform/contract.js';
 import { asBytes, isBytes } from '../support/arrays.js';
 import { showValue, typeTag } from '../support/text.js';
@@ -66,6 +69,19 @@ async function download(url: string, watching: Watching): Promise<Uint8Array> {
 function beside(url: string, watching: Watching): Located['readBeside'] {
   if (!/^https?:/.test(url)) return undefined;
   return async (name) => download(new URL(pathInside(name).map(encodeURIComponent).join('/'), url).href, watching);
+}
+
+/** A guess, so that the wasm can download beside the model. A checkpoint or a zip may hold either kind. */
+export function likelyImporter(source: unknown): Importer | undefined {
+  if (isBytes(source)) {
+    const file = asBytes(source, 'source');
+    return isCheckpoint(file) || isZip(file) ? undefined : importerOf(file);
+  }
+  const { url, name, href = source } = Object(source);
+  const location = url ?? name ?? href;
+  if (typeof location !== 'string' || isStored(location)) return undefined;
+  const extension = /\.(onnx|tflite|circle)$/i.exec(showUrl(location))?.[1];
+  return extension ? (extension.toLowerCase() === 'onnx' ? 'onnx' : 'tflite') : undefined;
 }
 
 export async function readSource(source: unknown, watching: Watching): Promise<Located> {

@@ -34,6 +34,10 @@ const ownFiles = () => ({
   'simd-shared.wasm': new URL('./simd-shared.wasm', import.meta.url),
   'relaxed.wasm': new URL('./relaxed.wasm', import.meta.url),
   'relaxed-shared.wasm': new URL('./relaxed-shared.wasm', import.meta.url),
+  'onnx-simd.wasm': new URL('./onnx-simd.wasm', import.meta.url),
+  'onnx-simd-shared.wasm': new URL('./onnx-simd-shared.wasm', import.meta.url),
+  'onnx-relaxed.wasm': new URL('./onnx-relaxed.wasm', import.meta.url),
+  'onnx-relaxed-shared.wasm': new URL('./onnx-relaxed-shared.wasm', import.meta.url),
 });
 
 function assetUrl(name: keyof ReturnType<typeof ownFiles>, folder?: string | URL): string {

@@ -1,7 +1,7 @@
 // `#platform` is browser.ts or node.ts, as the bundler chooses. Both export the same functions.
 import type { Endpoint } from 'comlink';
 
-export type ModuleName = `${'simd' | 'relaxed'}${'' | '-shared'}`;
+export type ModuleName = `${'' | 'onnx-'}${'simd' | 'relaxed'}${'' | '-shared'}`;
 
 /** One of our workers, from outside. */
 export interface Thread {

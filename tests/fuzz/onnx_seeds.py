@@ -3,19 +3,22 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx.backend.test.case.node import collect_testcases
 
 LARGEST_SEED = 6000
 
 
 def seed_of(case):
     """The case's model with all inputs but the first stored, as shapes must be, and that one scaled by a weight."""
-    model = onnx.load(case / "model.onnx")
+    model = case.model
     graph = model.graph
     if not graph.input or not all(port.type.HasField("tensor_type") for port in graph.input):
         return None
-    for index, port in enumerate(graph.input[1:], 1):
-        tensor = onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb")
+    inputs, _ = case.data_sets[0]
+    for port, given in zip(graph.input[1:], inputs[1:], strict=True):
+        tensor = given if isinstance(given, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(given))
         tensor.name = port.name
         graph.initializer.append(tensor)
     del graph.input[1:]
@@ -31,7 +34,7 @@ def seed_of(case):
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
-for case in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
+for case in collect_testcases(None):
     seed = None if "expanded" in case.name else seed_of(case)
     if seed and len(seed) <= LARGEST_SEED:
         (folder / f"{case.name}.onnx").write_bytes(seed)

@@ -1,11 +1,12 @@
-// Runs a function in a new Chromium, Firefox or WebKit. The page reports back by itself, so no driver is needed.
+// Runs a function in a new Chromium, Firefox or WebKit. The page reports back by itself, so there is no driver, which
+// would keep a hidden tab from being throttled.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { launchChromium } from './chromium.mjs';
+import { chromiumCommand } from './chromium.mjs';
 import { findProgram } from './process.mjs';
 import { serve } from './server.mjs';
 
@@ -15,6 +16,7 @@ const FIREFOX_PREFERENCES = {
   'app.normandy.enabled': false,
   'app.update.auto': false,
   'datareporting.policy.dataSubmissionEnabled': false,
+  'dom.disable_open_during_load': false,
   'dom.max_script_run_time': 0,
   'network.captive-portal-service.enabled': false,
   'network.connectivity-service.enabled': false,
@@ -48,9 +50,11 @@ function start(program, prepare) {
 /** @satisfies {Record<string, Opener>} */
 const OPENERS = {
   async chromium(url) {
-    const browser = await launchChromium();
-    await (await browser.newPage()).goto(url, { waitUntil: 'commit' });
-    return () => browser.close();
+    const { executablePath, args } = chromiumCommand();
+    // Chromium does not start as root with its sandbox.
+    if (process.getuid?.() === 0) args.push('--no-sandbox');
+    const flags = [...args, '--headless', '--disable-gpu', '--disable-popup-blocking', '--use-mock-keychain'];
+    return start(executablePath, (home) => [...flags, `--user-data-dir=${home}`, url]);
   },
   async firefox(url) {
     const firefox = findProgram('firefox-esr', 'firefox');

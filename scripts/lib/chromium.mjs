@@ -14,8 +14,13 @@ export function findChromium() {
 }
 
 /** @param {string[]} [args] */
-export async function launchChromium(args = []) {
+export function chromiumCommand(args = []) {
   const executablePath = findChromium() ?? fail(`This needs Chromium. ${HOW_TO_GET_CHROMIUM}`);
+  return { executablePath, args: [...QUIET, '--no-first-run', ...args] };
+}
+
+/** @param {string[]} [args] */
+export async function launchChromium(args) {
   const { chromium } = await import('playwright-core');
-  return chromium.launch({ executablePath, args: [...QUIET, '--no-first-run', ...args] });
+  return chromium.launch(chromiumCommand(args));
 }

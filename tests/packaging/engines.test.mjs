@@ -46,3 +46,13 @@ test('an isolated page without shared memory trains on one thread by default', a
   vi.stubEnv('JSC_useSharedArrayBuffer', 'false');
   expect(await replayIn('webkit', ISOLATION, { cases: sent.slice(0, 1) })).toEqual([1]);
 });
+
+test.each(['chromium', 'firefox'])('%s trains on in a hidden tab, in a worker and on the page', async (browser) => {
+  const call = { module: '/tests/hidden-tab.js', name: 'trainInFrontAndBehind', seconds: 200 };
+  const { inFront, behind } = (await callInBrowser(browser, { folders }, call)).value;
+  const { losses } = inFront[0];
+  expect(losses).toHaveLength(2000);
+  expect(losses.at(-1)).toBeLessThan(losses[0] / 10);
+  expect(inFront).toEqual(Array(2).fill({ ended: 'AbortError', losses, tab: 'visible' }));
+  expect(behind).toEqual(Array(2).fill({ ended: 'AbortError', losses, tab: 'hidden' }));
+});

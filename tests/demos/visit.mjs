@@ -16,6 +16,13 @@ export const MARKUP = '<img src=x>';
 /** Runs `story` on a demo. `links` are the addresses that the story itself asks the page to open. */
 export async function visit(demo, story, { links = [], ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1200, height: 760 }, ...options });
+  await context.addInitScript(() => {
+    let state = 1;
+    Math.random = () => {
+      state = (state * 48_271) % 2_147_483_647;
+      return state / 2_147_483_647;
+    };
+  });
   const problems = [];
   context.on('request', (request) => {
     const url = request.url();

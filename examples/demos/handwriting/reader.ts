@@ -28,7 +28,7 @@ async function loadDigits(name: string): Promise<Sample[]> {
   }));
 }
 
-const loadShipped = async () => Trainer.load((await shippedFile('digits.tflite')).bytes);
+const loadShipped = async () => Trainer.load((await shippedFile('digits.tflite')).bytes, { seed: 1 });
 
 /** Whether the trainer reads each sample correctly. */
 async function verdicts(trainer: Trainer, samples: Sample[]): Promise<boolean[]> {

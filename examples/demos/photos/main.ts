@@ -25,7 +25,7 @@ const picture = byId<HTMLCanvasElement>('picture');
 const pixels = byId<HTMLSelectElement>('pixels');
 pixels.append(new Option('Choose…', ''), ...Object.keys(PIXEL_VALUES).map((name) => new Option(name)));
 
-const load = ({ bytes, externalData }: ModelFile) => Trainer.load(bytes, { externalData });
+const load = ({ bytes, externalData }: ModelFile) => Trainer.load(bytes, { externalData, seed: 1 });
 
 /** A wrong range of pixel values would spoil the features without any error, so it is never guessed. */
 async function useBackbone(file: ModelFile, note = '', pixelValues = ''): Promise<void> {

@@ -101,6 +101,7 @@ TEST_CASE("what we cannot run is refused by name") {
   CHECK_THAT(failure_to_open(RawFile{.short_code = 127, .wide_code = 999}.bytes()), says("Unsupported", "999"));
   CHECK_THAT(failure_to_open(RawFile{.short_code = 32, .custom_code = "FlexErf"}.bytes()),
              says("Unsupported", "FlexErf"));
+  CHECK_THAT(failure_to_open(RawFile{.short_code = 32}.bytes()), says("Unsupported", "CUSTOM"));
   CHECK_THAT(failure_to_open(RawFile{.last_option = 1}.bytes()), says("Unsupported", "ADD has an option"));
 
   Sketch s({1, 4});

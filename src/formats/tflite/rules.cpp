@@ -33,7 +33,7 @@ const Rule* find_rule(const Operator& op) {
 }
 
 std::string type_of(const Operator& op) {
-  if (op.code == Builtin::CUSTOM) return op.custom_code;
+  if (op.code == Builtin::CUSTOM && !op.custom_code.empty()) return op.custom_code;
   const std::string name = schema::EnumNameBuiltin(op.code);
   return name.empty() ? text("operator ", static_cast<int>(op.code)) : name;
 }

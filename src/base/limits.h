@@ -5,6 +5,8 @@ namespace wasmfit::limits {
 
 /// A file may unpack to this many times its size, and this many bytes more.
 constexpr int kExpansion = 256, kFreeExpansion = 1 << 24;
+/// The same for an ONNX file's functions, which are parsed anew for each call.
+constexpr int kInlining = 4;
 /// Axes of a tensor in a file. Shapes hold a few more, for the ones that the compiler adds.
 constexpr int kFileRank = 8;
 /// Elements of one tensor: 1 GiB, so that byte offsets fit in 31 bits.

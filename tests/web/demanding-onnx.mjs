@@ -48,8 +48,18 @@ const resize = (size, mode) =>
 function doublingFunctions(depth) {
   const call = (level, from, to) => node(`f${level}`, from, to, {}, 'local');
   const functions = times(depth, (i) => localFunction(`f${i}`, [call(i + 1, 'x', 'h'), call(i + 1, 'h', 'y')]));
-  const last = [node('Constant', [], 'unused', { value_ints: Array(50_000).fill(1) }), node('Sin', 'x', 'y')];
+  const last = [node('Constant', [], 'unused', { value_ints: Array(500_000).fill(1) }), node('Sin', 'x', 'y')];
   return model(ROWS, [call(0, 'x', 'y')], [], [...functions, localFunction(`f${depth}`, last)]);
+}
+
+/** Each tensor in a function is named after the call. */
+function callWithLongName() {
+  const name = 'n'.repeat(100_000);
+  const body = localFunction(
+    'f',
+    chain(10_000, 'x', 'y', (a, b) => node('Sin', a, b)),
+  );
+  return model(ROWS, [node('f', 'x', name, {}, 'local'), node('Sin', name, 'y')], [], [body]);
 }
 
 const FOLDING = /constants that the model computes/;
@@ -100,7 +110,8 @@ export const EXCESSIVE = {
   'an endless loop': [/limit of 10000/, () => nestedLoops(1, 2 ** 40, 'Sin')],
   'nested loops': [/limit of 200000/, () => nestedLoops(3, 10_000, 'Sin')],
   'nested loops that do nothing': [/limit of 200000/, () => nestedLoops(3, 10_000, 'Identity')],
-  'functions that double': [/unpacks to over/, () => doublingFunctions(14)],
+  'functions that double': [/functions, inlined/, () => doublingFunctions(14)],
+  'a call with a long name': [/unpacks to over/, callWithLongName],
   'deep nesting': [/limit of 16/, () => nestedLoops(17, 1, 'Sin')],
   'a long sequence': [/limit (is|of) 10000/, () => recurrent(10_001)],
   'a wide join in a loop': [

@@ -50,7 +50,8 @@ void retype_as_computed(Operation& operation) {
 class Reader {
  public:
   /// Without `external`, no tensor is decoded, and `external_names` collects the files that would be needed.
-  Reader(int64_t size, const ExternalData* external) : external_(external), allowance_(size) {}
+  Reader(int64_t size, const ExternalData* external)
+      : external_(external), allowance_(size), inlining_left_(limits::kInlining * size + limits::kFreeExpansion) {}
 
   Model model;
   NameTable external_names;
@@ -94,6 +95,12 @@ class Reader {
     allowance_.spend(static_cast<int64_t>(bytes));
     if (model.operations.size() > limits::kTracedNodes || model.symbols.size() > 4 * limits::kTracedNodes)
       fail(ErrorCode::LimitExceeded, "the model has more nodes than the limit of ", limits::kTracedNodes);
+  }
+
+  void spend_on_inlining(size_t bytes) {
+    inlining_left_ -= static_cast<int64_t>(bytes);
+    if (inlining_left_ >= 0) return;
+    fail(ErrorCode::LimitExceeded, "its functions, inlined, are over ", limits::kInlining, " times the model's size");
   }
 
   int define(Scope& scope, std::string_view name) {
@@ -213,7 +220,7 @@ class Reader {
       const Attribute* passed = scope.caller ? scope.caller->find(reference) : nullptr;
       if (!passed) return;
       require_supported(passed->subgraph == kNone, "a function cannot take a graph as an attribute");
-      spend(passed->rest.size());
+      spend_on_inlining(passed->rest.size());
       attribute = *passed;
     } else if (encoded.has(kTensor)) {
       attribute.symbol = model.add_symbol(model.origin_of(operation).name, kNone);
@@ -255,7 +262,7 @@ class Reader {
 
   void inline_call(const Message& function, Operation& call, const Scope& outer) {
     using namespace function_proto;
-    spend(function.size());
+    spend_on_inlining(function.size());
     Scope scope = outer.nested(outer.subgraph);
     scope.outer = nullptr;
     scope.prefix = model.origin_of(call).name + "/";
@@ -275,6 +282,7 @@ class Reader {
   NameTable function_names_;
   std::vector<Message> functions_;
   Allowance allowance_;
+  int64_t inlining_left_;
 };
 
 }  // namespace

@@ -1,16 +1,15 @@
-import { BATCH, NETWORKS, randomData } from '../networks.mjs';
+import { BATCH } from '../networks.mjs';
 import { timeOnce } from './measure.mjs';
 
 /**
- * Milliseconds from importing the library, with default options, until a first step has ended.
- * @param {{ model: string }} job
+ * Milliseconds from importing the library, with default options, until a classifier's first step has ended.
+ * @param {{ url: string }} job
  */
-export function firstStep({ model }) {
-  const { x, y } = randomData(NETWORKS[model], BATCH);
-  return timeOnce(async () => {
+export const firstStep = ({ url }) =>
+  timeOnce(async () => {
     const { Trainer } = await import('wasmfit');
-    const trainer = await Trainer.load(`/bench/models/${model}.tflite`);
+    const trainer = await Trainer.load(url);
     await trainer.compile({ loss: 'sparseCategoricalCrossentropy' });
-    await trainer.trainOnBatch(x, y);
+    const size = trainer.inputs[0].shape.map((extent) => extent ?? BATCH).reduce((product, extent) => product * extent);
+    await trainer.trainOnBatch(new Float32Array(size).fill(0.5), new Int32Array(BATCH));
   });
-}

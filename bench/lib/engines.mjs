@@ -31,7 +31,8 @@ const SECONDS = 120;
 export async function call(engine, job, argument) {
   const [module, name] = job.split('.');
   if (engine === 'chromium' || engine === 'firefox') {
-    const folders = { '/wasmfit/': join(root, 'dist'), '/bench/': join(root, 'bench'), '/build/': join(root, 'build') };
+    const served = ['bench', 'build', 'tests'].map((folder) => [`/${folder}/`, join(root, folder)]);
+    const folders = { '/wasmfit/': join(root, 'dist'), ...Object.fromEntries(served) };
     // Without isolation, no peer can start threads.
     const site = { folders, headers: (argument.threads ?? 1) > 1 ? ISOLATION : {} };
     return callInBrowser(engine, site, { module: `/build/bench/jobs/${module}.js`, name, argument, seconds: SECONDS });

@@ -1,7 +1,7 @@
 // Everything but the training step: inference, memory, waiting and download.
 import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { call, ENGINES, firstNode, measure } from '../lib/engines.mjs';
 import { writeOrtGraphs } from '../lib/prepare.mjs';
 import { inTurn, NOT_RUN, ratio } from '../lib/table.mjs';
@@ -76,13 +76,17 @@ export async function download({ engines }) {
   const browsers = /** @type {const} */ (['chromium', 'firefox']).filter(
     (name) => name === 'chromium' || engines.includes(name),
   );
-  const rows = await inTurn(browsers, async (browser) => {
-    const { value, sent = [] } = await call(browser, 'first-step.firstStep', { model: 'cnn' });
+  const files = { TFLite: '/bench/models/cnn.tflite', ONNX: '/tests/reference/cases/onnx_cnn/model.onnx' };
+  const jobs = browsers.flatMap((browser) => Object.entries(files).map(([format, url]) => ({ browser, format, url })));
+  const rows = await inTurn(jobs, async ({ browser, format, url }) => {
+    const { value, sent = [] } = await call(browser, 'first-step.firstStep', { url });
     const ours = [...new Set(sent)].filter((file) => basename(dirname(file)) === 'dist');
-    const bytes = ours.reduce((sum, file) => sum + gzipSync(readFileSync(file), { level: 9 }).length, 0);
-    return [ENGINES[browser], ours.length, bytes / 1000, value];
+    const sizes = [gzipSync, brotliCompressSync].map((compress) =>
+      ours.reduce((sum, file) => sum + compress(readFileSync(file)).length / 1000, 0),
+    );
+    return [`${ENGINES[browser]}, ${format}`, ours.length, ...sizes, value];
   });
-  const columns = ['Browser', 'Files', 'Gzipped', 'From import to the end of a first step'];
-  const suffixes = { Gzipped: ' kB', [columns[3]]: ' ms' };
-  return [{ title: 'What a page fetches of the library, and how soon `cnn` trains.', columns, suffixes, rows }];
+  const columns = ['Browser and format', 'Files', 'Gzip', 'Brotli', 'From import to the end of a first step'];
+  const suffixes = { Gzip: ' kB', Brotli: ' kB', [columns[4]]: ' ms' };
+  return [{ title: 'What a page fetches of the library, and how soon a small CNN trains.', columns, suffixes, rows }];
 }

@@ -35,6 +35,8 @@ mkdirSync(join(root, 'build/fuzz/findings'), { recursive: true });
 for (const target of targets) {
   const caps = [`-max_total_time=${values.seconds}`, '-timeout=60', '-rss_limit_mb=3000', `-max_len=${LARGEST_FILE}`];
   // The mutators change one thing in a valid file, which more changes on top would mostly spoil.
-  const flags = [...caps, '-mutate_depth=2', `-artifact_prefix=build/fuzz/findings/${target}-`];
+  // Without the second flag, a few long recurrent layers take most of the time.
+  const strategy = ['-mutate_depth=2', '-entropic_scale_per_exec_time=1'];
+  const flags = [...caps, ...strategy, `-artifact_prefix=build/fuzz/findings/${target}-`];
   run('nice', ['-n', '19', `build/fuzz/tests/fuzz/${target}_fuzzer`, ...flags, seedCorpus(target)], { env });
 }

@@ -10,7 +10,8 @@ namespace wasmfit {
 namespace {
 
 /// From a window's first tap to its last. The bounds keep all arithmetic on positions within an int.
-int checked_span(const WindowAxis& axis) {
+int checked_span(const WindowAxis& axis, int extent) {
+  require_valid(extent > 0 && extent <= limits::kTensorElements, "a window does not fit an extent of ", extent);
   require_valid(axis.size > 0 && axis.stride > 0 && axis.dilation > 0, "a window's size (", axis.size, "), stride (",
                 axis.stride, ") and dilation (", axis.dilation, ") must be positive");
   require_valid(axis.before >= 0 && axis.after >= 0, "a window's padding (", axis.before, " and ", axis.after,
@@ -25,16 +26,15 @@ int checked_span(const WindowAxis& axis) {
 }  // namespace
 
 WindowAxis WindowAxis::padded_same(int extent) const {
-  const int span = checked_span(*this);
+  const int span = checked_span(*this, extent);
   const int total = std::max(0, (extent - 1) / stride * stride + span - extent);
   return {size, stride, dilation, total / 2, total - total / 2};
 }
 
 int WindowAxis::positions(int extent) const {
-  const int span = checked_span(*this);
-  require_valid(extent > 0 && extent <= limits::kTensorElements && span <= before + extent + after,
-                "a window that spans ", span, " does not fit an extent of ", extent, " padded by ", before, " and ",
-                after);
+  const int span = checked_span(*this, extent);
+  require_valid(span <= before + extent + after, "a window that spans ", span, " does not fit an extent of ", extent,
+                " padded by ", before, " and ", after);
   return (before + extent + after - span) / stride + 1;
 }
 

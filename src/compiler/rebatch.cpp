@@ -1,6 +1,7 @@
 #include "compiler/rebatch.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ops/layout.h"
 
@@ -10,8 +11,8 @@ namespace {
 int64_t elements_after(const Shape& shape, int axis) { return axis == -1 ? 1 : shape.from(axis + 1).count(); }
 
 /// A reshape keeps the distance between samples; they must still fall within one axis.
-std::optional<BatchPlace> through_reshape(Value y, BatchPlace place, int batch) {
-  const int64_t stride = place.inner * elements_after(y.input(0).shape(), place.axis);
+std::optional<BatchPlace> through_reshape(Value x, Value y, BatchPlace place, int batch) {
+  const int64_t stride = place.inner * elements_after(x.shape(), place.axis);
   for (int axis = -y.rank(); axis < 0; ++axis) {
     const int64_t after = elements_after(y.shape(), axis);
     if (stride % after == 0 && y.dim(axis) * after % (stride * batch) == 0) {
@@ -21,14 +22,18 @@ std::optional<BatchPlace> through_reshape(Value y, BatchPlace place, int batch) 
   return std::nullopt;
 }
 
-/// Where an input that all samples share runs along the batch axis of `y`: a zero initial state, say.
-std::optional<BatchPlace> shared_along_batch(Value y, int input, const BatchPlaces& places) {
+std::optional<BatchPlace> place_in_input(Value y, int input, BatchPlace place) {
   const Value x = y.input(input);
-  const std::optional<BatchPlace> place = places[y];
-  for (int axis = -x.rank(); place && !places[x] && axis < 0; ++axis) {
-    if (x.dim(axis) > 1 && y.op().follow_axis(y, input, axis) == place->axis) return BatchPlace{axis, place->inner};
+  for (int axis = -x.rank(); axis < 0; ++axis) {
+    if (x.dim(axis) > 1 && y.op().follow_axis(y, input, axis) == place.axis) return BatchPlace{axis, place.inner};
   }
   return std::nullopt;
+}
+
+/// Where an input that all samples share runs along the batch axis of `y`: a zero initial state, say.
+std::optional<BatchPlace> shared_along_batch(Value y, int input, const BatchPlaces& places) {
+  const std::optional<BatchPlace> place = places[y];
+  return place && !places[y.input(input)] ? place_in_input(y, input, *place) : std::nullopt;
 }
 
 bool same_for_all_samples(Value x, BatchPlace place, int batch) {
@@ -48,12 +53,6 @@ Shape resized(const Shape& shape, int axis, int from, int to) {
   return shape.with(axis, Shape{shape[axis] / from, to}.count());
 }
 
-Value repeat_first_sample(Value x, BatchPlace place, int from, int to) {
-  const Shape split = around_batch(x.shape(), place, from);
-  const Value first = ops::slice(ops::reshape(x, split), 1, 0, 1);
-  return ops::reshape(ops::broadcast_to(first, split.with(1, to)), resized(x.shape(), place.axis, from, to));
-}
-
 /// False if the node mixes samples.
 bool place_node(Value y, BatchPlaces& places, int batch) {
   const int count = static_cast<int>(y.inputs().size());
@@ -61,7 +60,7 @@ bool place_node(Value y, BatchPlaces& places, int batch) {
     std::optional<BatchPlace> place = places[y.input(i)];
     if (!place) continue;
     if (ops::is_reshape(y)) {
-      place = through_reshape(y, *place, batch);
+      place = through_reshape(y.input(0), y, *place, batch);
     } else {
       const std::optional<int> axis = y.op().follow_axis(y, i, place->axis);
       place = axis ? std::optional(BatchPlace{*axis, place->inner}) : std::nullopt;
@@ -93,7 +92,9 @@ std::optional<Values> resize(std::span<const Value> roots, const Batched& from, 
     Values inputs(rebuilt.begin(), rebuilt.end());
     for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
       if (const auto shared = shared_along_batch(y, i, places)) {
-        inputs[i] = repeat_first_sample(inputs[i], *shared, from.batch, to);
+        const Shape shape = inputs[i].shape();
+        const Value repeated = repeat_first_sample(inputs[i], around_batch(shape, *shared, from.batch), to);
+        inputs[i] = ops::reshape(repeated, resized(shape, shared->axis, from.batch, to));
       }
     }
     return y.graph().add_like(y, inputs, resized(y.shape(), place->axis, from.batch, to));
@@ -112,6 +113,10 @@ Shape around_batch(const Shape& shape, BatchPlace place, int batch) {
   return {shape.count() / batch / rest, batch, rest};
 }
 
+Value repeat_first_sample(Value x, const Shape& split, int count) {
+  return ops::broadcast_to(ops::slice(ops::reshape(x, split), 1, 0, 1), split.with(1, count));
+}
+
 std::optional<BatchPlaces> track_batch(std::span<const Value> roots, const Batched& from) {
   BatchPlaces places(roots[0].graph());
   for (const Value input : from.inputs) places[input] = BatchPlace{-input.rank(), 1};
@@ -119,6 +124,23 @@ std::optional<BatchPlaces> track_batch(std::span<const Value> roots, const Batch
     if (!place_node(node, places, from.batch)) return std::nullopt;
   }
   return places;
+}
+
+BatchPlaces track_repeats(std::span<const Value> roots, const Batched& from) {
+  std::optional<BatchPlaces> tracked = track_batch(roots, from);
+  if (!tracked) return BatchPlaces(roots[0].graph());
+  BatchPlaces& places = *tracked;
+  const Values nodes = ancestors(roots);
+  for (const Value y : std::views::reverse(nodes)) {
+    for (int i = 0; i < std::ssize(y.inputs()); ++i) {
+      const Value x = y.input(i);
+      std::optional<BatchPlace> place = places[y];
+      if (!place || places[x] || x.phase() != Phase::Weights) continue;
+      place = ops::is_reshape(y) ? through_reshape(y, x, *place, from.batch) : place_in_input(y, i, *place);
+      if (place && (!x.inputs().empty() || same_for_all_samples(x, *place, from.batch))) places[x] = place;
+    }
+  }
+  return std::move(places);
 }
 
 std::optional<Values> lift(std::span<const Value> roots, std::span<const Value> inputs, int count) {

@@ -25,8 +25,14 @@ struct Batched {
 /// batch must be above 1.
 std::optional<BatchPlaces> track_batch(std::span<const Value> roots, const Batched& from);
 
+/// Like `track_batch`, but also back into the weights that a converter has repeated for each sample.
+BatchPlaces track_repeats(std::span<const Value> roots, const Batched& from);
+
 /// `shape` as [outer, batch, rest].
 Shape around_batch(const Shape& shape, BatchPlace place, int batch);
+
+/// [outer, count, rest], from the first sample of `x`. `split` is from `around_batch`.
+Value repeat_first_sample(Value x, const Shape& split, int count);
 
 /// `roots`, which have the samples on axis 0, for another batch size. Absent if samples are not independent.
 std::optional<Values> rebatch(std::span<const Value> roots, const Batched& from, int to);

@@ -98,7 +98,8 @@ WeightInfo describe(const Group& group) {
   bool is_matrix = first.role == Role::Kernel;
   for (const StoredRead* read : group) {
     if (read->layer >= 0) info.frozen_by_default &= read->frozen;
-    is_matrix &= read->is_matrix;
+    is_matrix &= read->is_matrix && read->repeats.rank() == 0;
+    if (read->repeats.rank() > 0) info.repeats = read->repeats;
   }
   if (first.role == Role::Kernel) info.unit_axis = first.unit_axis;
   info.adaptable = is_matrix && info.unit_axis != kNoAxis && shape.rank() > 1 &&

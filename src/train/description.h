@@ -34,6 +34,9 @@ struct WeightInfo {
   bool adaptable = false;
   /// The axis of a kernel's output units, for training half of them; otherwise kNoAxis.
   int unit_axis = kNoAxis;
+  /// [outer, batch, rest] if a converter has repeated it for each sample of a fixed batch; otherwise empty. The first
+  /// sample's values then stand for all.
+  Shape repeats;
   /// A half of a LoRA adapter. These follow the file's own weights.
   bool adapter = false;
   /// As in `StoredTensor::id`; -1 for an adapter.

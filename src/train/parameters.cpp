@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/random.h"
+#include "compiler/rebatch.h"
 #include "ops/elementwise.h"
 #include "ops/layout.h"
 #include "ops/matmul.h"
@@ -119,7 +120,7 @@ Value Parameters::variable(Graph& graph, int index) const {
   return graph.weight(index, whole ? entry.values : Tensor::of(entry.trained_shape, trained));
 }
 
-Value Parameters::compose(Graph& graph, int index, bool as_variables) const {
+Value Parameters::with_trained_rows(Graph& graph, int index, bool as_variables) const {
   const Entry& entry = entries_.at(index);
   const Value stored = graph.constant(entry.values);
   if (!trains(index) || (!as_variables && !entry.changed)) return stored;
@@ -131,6 +132,12 @@ Value Parameters::compose(Graph& graph, int index, bool as_variables) const {
   return ops::concat({ops::slice(stored, entry.axis, 0, entry.first_row), trained,
                       ops::slice(stored, entry.axis, end, stored.dim(entry.axis) - end)},
                      entry.axis);
+}
+
+Value Parameters::compose(Graph& graph, int index, bool as_variables) const {
+  const Value whole = with_trained_rows(graph, index, as_variables);
+  const Shape& repeats = infos_[index].repeats;
+  return repeats.rank() > 0 ? ops::reshape(repeat_first_sample(whole, repeats, repeats[1]), whole.shape()) : whole;
 }
 
 Value Parameters::with_adapter(Graph& graph, int index, bool as_variables) const {

@@ -53,6 +53,7 @@ class Parameters {
     int adapter = -1;
   };
 
+  Value with_trained_rows(Graph& graph, int index, bool as_variables) const;
   Value compose(Graph& graph, int index, bool as_variables) const;
   Value with_adapter(Graph& graph, int index, bool as_variables) const;
   void add_adapter(int index, uint32_t seed);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/products.h"
+#include "compiler/rebatch.h"
 #include "graph/leaves.h"
 #include "graph/traverse.h"
 #include "ops/elementwise.h"
@@ -267,12 +268,33 @@ class UseFinder {
   bool has_layers_ = false;
 };
 
+void find_repeats(std::vector<StoredRead>& reads, std::span<const Value> outputs, const Signature& signature) {
+  Batched batched{{}, signature.batch};
+  Values stored;
+  for (const Value x : ancestors(outputs)) {
+    const auto* leaf = x.as<Input>();
+    if (leaf == nullptr) continue;
+    if (is_static(x)) {
+      stored.push_back(x);
+    } else if (!signature.inputs[leaf->slot].shared) {
+      batched.inputs.push_back(x);
+    }
+  }
+  const BatchPlaces places = track_repeats(outputs, batched);
+  for (const Value x : stored) {
+    if (const std::optional<BatchPlace> place = places[x])
+      reads[x.as<Input>()->slot - Recorder::kFirstSlot].repeats = around_batch(x.shape(), *place, signature.batch);
+  }
+}
+
 }  // namespace
 
 WeightEvidence find_weight_uses(const ModelFile& file, const Signature& signature) {
   Recorder recorder;
   const Values outputs = trace_samples(file, signature, recorder, signature.probe, signature.batch);
   std::vector<LayerSighting> layers = UseFinder(recorder, outputs).sightings();
+  if (signature.independent && !signature.free_batch && signature.batch > 1)
+    find_repeats(recorder.reads, outputs, signature);
   return {std::move(recorder.reads), std::move(layers)};
 }
 

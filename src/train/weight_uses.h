@@ -23,6 +23,8 @@ struct StoredRead {
   /// A kernel that only whole matrix products use.
   bool is_matrix = true;
   int unit_axis = kNoAxis;
+  /// As in `WeightInfo`.
+  Shape repeats;
 };
 
 struct LayerSighting {

@@ -22,6 +22,8 @@ struct Reading {
   int axis;
   int batch;  // kFreeAxis if any.
   bool independent = true;
+  /// Tried at the first size alone: a length of 1 would also suit a file whose batch of 1 is baked in.
+  bool is_hunch = false;
 };
 
 int axis_named(const FilePort& port, std::string_view part) {
@@ -40,6 +42,8 @@ std::vector<Reading> readings_of(const FilePort& port) {
     const bool free = shape[first] == kFreeAxis, has_features = shape.rank() > 1, maybe_time_first = shape.rank() == 3;
     if (free || shape[0] == 1 || has_features) readings.push_back({first, shape[first]});
     if (maybe_time_first && first == 0 && shape[1] != 1) readings.push_back({1, shape[1]});
+    // PyTorch's default layout, exported with a free length and a batch of 1.
+    if (maybe_time_first && free && named == kNoAxis && shape[1] == 1) readings.push_back({1, 1, true, true});
     if (free) readings.push_back({first, kFreeAxis, false});
     // Some files call the batch free, but have a 1 baked into their reshapes.
     if (free && has_features) readings.push_back({first, 1});
@@ -260,7 +264,7 @@ Signature find_signature(const ModelFile& file) {
           complaint = error;
         wasted += tracer.graph().effort();
         if (wasted > 2 * limits::kFoldedElements) throw Error(*complaint);
-        if (!has_free_sizes(signature) || error.code() == ErrorCode::LimitExceeded) break;
+        if (!has_free_sizes(signature) || reading.is_hunch || error.code() == ErrorCode::LimitExceeded) break;
       }
     }
   }

@@ -1,4 +1,4 @@
-// Given a fixed batch, converters fold a broadcast into the weight, such as a position table or a learned initial state.
+// Files with a fixed batch, in which converters fold a broadcast into its weight, or leave only the length free.
 import { expect, test } from 'vitest';
 import { floats, integers, model, node, weight } from './onnx-writer.mjs';
 import { expectClose, load, randomFloats } from './support.mjs';
@@ -65,4 +65,30 @@ test('weights of 0.1.0, in which only the first copy had trained, open with that
   const trainer = await load(network(3, [floats('shift', thrice(ROW), [3, 4])]));
   await trainer.setWeights({ shift: { data: Float32Array.of(1, 2, 3, 4, ...ROW, ...ROW), shape: [3, 4] } });
   expect([...(await trainer.getWeights()).shift.data]).toEqual(thrice([1, 2, 3, 4]));
+});
+
+/** An RNN over `x`, which has time first, and then `nodes` from its outputs `all` and `last`. */
+const recurrent = (shape, nodes) =>
+  model(
+    shape,
+    [node('RNN', ['x', 'w', 'r'], ['all', 'last'], { hidden_size: 3 }), ...nodes],
+    [weight('w', [1, 3, 2]), weight('r', [1, 3, 3]), integers('zero', [0]), integers('one', [1])],
+  );
+
+test.each([
+  ['its last step', [node('Squeeze', ['last', 'zero'], 'y')]],
+  ['every step', [node('Squeeze', ['all', 'one'], 'y')]],
+])('a free length before a batch of 1 is not taken for the batch, when the output is %s', async (_, nodes) => {
+  const x = { data: randomFloats(5 * 4 * 2), shape: [5, 4, 2] };
+  const expected = await (await load(recurrent(['steps', 'batch', 2], nodes))).predict(x);
+  const { data, shape } = await (await load(recurrent(['steps', 1, 2], nodes))).predict(x);
+  expect(shape).toEqual(expected.shape);
+  expectClose(data, expected.data);
+});
+
+test('a free batch before one channel stays the batch, even with a 1 baked into a reshape', async () => {
+  const nodes = [node('Reshape', ['x', 'to'], 'flat'), node('MatMul', ['flat', 'w'], 'y')];
+  const trainer = await load(model(['N', 1, 4], nodes, [integers('to', [1, -1]), weight('w', [4, 2])]));
+  expect(trainer.inputs[0].shape).toEqual([null, 1, 4]);
+  expect((await trainer.predict(randomFloats(12))).shape).toEqual([3, 2]);
 });

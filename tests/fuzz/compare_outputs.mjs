@@ -7,9 +7,10 @@ import { Trainer, WasmfitError } from 'wasmfit';
 const TOLERANCE = 1e-3;
 
 function difference(ours, theirs) {
-  // One sample gains a batch axis if the file has none.
-  const extents = ({ shape }) => String(shape.filter((extent) => extent !== 1));
-  if (extents(ours) !== extents(theirs)) return `shape [${ours.shape}], not [${theirs.shape}]`;
+  // An output without a batch axis gains one, along which a constant is repeated.
+  const extents = (shape) => String(shape.filter((extent) => extent !== 1));
+  if (![ours.shape, ours.shape.slice(1)].map(extents).includes(extents(theirs.shape)))
+    return `shape [${ours.shape}], not [${theirs.shape}]`;
   const scale = theirs.data.reduce((most, value) => Math.max(most, Math.abs(value)), 1e-2);
   const at = theirs.data.findIndex((value, i) => !(Math.abs(Number(ours.data[i]) - value) <= TOLERANCE * scale));
   return at < 0 ? undefined : `element ${at} is ${ours.data[at]}, not ${theirs.data[at]}`;
@@ -21,8 +22,8 @@ async function verdictOn({ path, x, y }) {
     trainer = await Trainer.load(path, { threads: 1 });
     const inputs = x.map(({ data, shape }) => ({ data: Float64Array.from(data), shape }));
     const outputs = [await trainer.predict(inputs.length === 1 ? inputs[0] : inputs)].flat();
-    const found = outputs.map((output, i) => difference(output, y[i])).find(Boolean);
-    return found ? ['differs', found] : ['same'];
+    const at = outputs.findIndex((output, i) => difference(output, y[i]));
+    return at < 0 ? ['same'] : ['differs', `${trainer.outputs[at].name}: ${difference(outputs[at], y[at])}`];
   } catch (error) {
     if (!(error instanceof WasmfitError) || error.code === 'InvalidState') return ['differs', error.message];
     return ['refused', error.message];

@@ -45,7 +45,7 @@ def run_onnx_runtime(file):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    model = onnxruntime.InferenceSession(file, options)
+    model = onnxruntime.InferenceSession(file, options, enable_fallback=False)
     feed = {
         port.name: made_up(
             [extent if isinstance(extent, int) else FREE_EXTENT for extent in port.shape],

@@ -58,6 +58,7 @@ function writeGlue(builds) {
  * @param {string} output
  */
 async function bundle(platform, entry, output) {
+  const downloaded = platform === 'browser' && !process.env.WASMFIT_QUICK;
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -67,12 +68,13 @@ async function bundle(platform, entry, output) {
     // The packages' Node builds bring a `require` shim or a worker pool that we do not use.
     alias: { '#platform': `./web/platform/${platform}.ts`, fflate: 'fflate/browser' },
     mainFields: ['module', 'main'],
+    minifySyntax: downloaded,
     write: false,
   });
   const { text } = outputFiles[0];
-  const downloaded = platform === 'browser' && !process.env.WASMFIT_QUICK;
   // Terser's output gzips 6% smaller than esbuild's own.
-  const { code = text } = downloaded ? await minify(text, { module: true, ecma: 2020, compress: { passes: 2 } }) : {};
+  const compress = { passes: 3, hoist_funs: true };
+  const { code = text } = downloaded ? await minify(text, { module: true, ecma: 2020, compress }) : {};
   // Minifying drops the comments that keep bundlers from following the import of our own files.
   const hinted = code.replace(/\bimport\((?=\w+\))/g, '$&/* webpackIgnore: true */ /* @vite-ignore */');
   writeFileSync(`dist/${output}`, hinted);

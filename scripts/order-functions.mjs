@@ -119,5 +119,8 @@ function rankingNameSection(wasm) {
 }
 
 const [path, wasmOpt, ...flags] = process.argv.slice(2);
-appendFileSync(path, rankingNameSection(readFileSync(path)));
-run(wasmOpt, [path, ...flags, '--reorder-functions-by-name', '-o', path]);
+// The flags merge and change functions, so the second round has better ones to compare.
+for (let round = 0; round < 2; round++) {
+  appendFileSync(path, rankingNameSection(readFileSync(path)));
+  run(wasmOpt, [path, ...flags, '--reorder-functions-by-name', '-o', path]);
+}

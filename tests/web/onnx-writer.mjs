@@ -56,10 +56,10 @@ export const graph = ({ nodes, stored = [], inputs = [], outputs }) =>
   message({ 1: nodes, 5: stored, 11: inputs, 12: outputs });
 
 /** From `x` of this shape to `y`. */
-export const model = (shape, nodes, stored, functions = []) =>
+export const model = (shape, nodes, stored, functions = [], outputs = [port('y')]) =>
   message({
     1: 8,
-    7: graph({ nodes, stored, inputs: [port('x', shape)], outputs: [port('y')] }),
+    7: graph({ nodes, stored, inputs: [port('x', shape)], outputs }),
     8: message({ 2: 17 }),
     25: functions,
   });

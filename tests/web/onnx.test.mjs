@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { model, node, port } from './onnx-writer.mjs';
 import { changedBy, expectClose, expectFailure, load, readCase, SPARSE } from './support.mjs';
 
 const classesFor = (x) => Int32Array.from({ length: x.shape[0] }, (_, i) => i % 3);
@@ -51,4 +52,10 @@ test.each(['onnx_float16', 'onnx_qdq', 'onnx_qlinear', 'onnx_dynamic_int8'])(
 test('an ONNX model does not export in another format', async () => {
   const trainer = await load(readCase('onnx_mlp').path);
   await expectFailure(trainer.exportModel({ format: 'tflite' }), 'Unsupported', /ONNX only/);
+});
+
+test('a value keeps its type where it is declared again without one', async () => {
+  const file = model([1, 2], [node('Sin', 'x', 'y')], [], [], [port('y'), port('x', [], 0)]);
+  const exported = await (await load(file)).exportModel();
+  expect(Buffer.from(exported).includes(port('x', [1, 2]))).toBe(true);
 });

@@ -141,7 +141,9 @@ class Reader {
   Declaration declare(const Message& info, int symbol) {
     require_valid(symbol != kNone, "an output has no name");
     const Message type = info.message(value_info_proto::kType), tensor = type.message(type_proto::kTensor);
-    if (!model.stored(symbol)) model.symbols[symbol].type = computed_type(tensor.integer(type_proto::kElement));
+    // A value may be declared more than once, and not always with its type.
+    if (const int64_t element = tensor.integer(type_proto::kElement); element != 0 && !model.stored(symbol))
+      model.symbols[symbol].type = computed_type(element);
     return {symbol, tensor.without({type_proto::kElement}), type.without({type_proto::kTensor}),
             info.without({value_info_proto::kName, value_info_proto::kType}), type.has(type_proto::kTensor)};
   }

@@ -27,7 +27,7 @@ WASMFIT_INLINE void store(float* p, F32x4 v) { wasm_v128_store(p, (v128_t)v); }
 
 /// Not const, so that no compiler turns a load of it back into a literal.
 template <float kValue>
-inline float stored_number = kValue;
+constinit inline float stored_number = kValue;  // NOLINT(bugprone-dynamic-static-initializers)
 
 /// A constant in one load. V8 builds a literal vector anew, in three instructions, wherever it is used.
 template <float kValue>

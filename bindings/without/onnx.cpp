@@ -8,6 +8,7 @@ namespace {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the importer's signature.
 std::unique_ptr<ModelFile> open_onnx(Bytes, ExternalData) { refuse(); }
 std::vector<std::string> onnx_external_files(std::span<const uint8_t>) { refuse(); }
 

@@ -10,6 +10,7 @@ namespace {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the importer's signature.
 std::unique_ptr<ModelFile> open_tflite(Bytes) { refuse(); }
 NewNetwork build_network(const Shape&, const std::vector<LayerSpec>&, uint32_t) { refuse(); }
 

@@ -1,6 +1,7 @@
 // The entry point of every worker: it holds an engine for its parent, or serves as one of an engine's lanes.
 import { expose, transfer, wrap } from 'comlink';
 import { inOwnWorker, parentOfWorker } from '#platform';
+import type { PackedBatch } from './data/pack.js';
 import { type Calls, Engine } from './engine/engine.js';
 import type { Hooks } from './engine/job.js';
 import { serveLane } from './engine/lanes.js';
@@ -26,6 +27,19 @@ function buffersIn(value: unknown): ArrayBuffer[] {
   return value && typeof value === 'object' && 'data' in value ? buffersIn(value.data) : [];
 }
 
+/**
+ * Hands each streamed batch's memory back, to hold the next. A worker makes so little other garbage that the collector
+ * would let hundreds of megabytes of batches pile up.
+ */
+function returningBatches(ask: (parameters: unknown[]) => Promise<unknown>): Hooks['nextBatch'] {
+  let used: ArrayBuffer[] = [];
+  return async (stream) => {
+    const batch = (await ask(transfer([stream, used], used))) as PackedBatch | undefined;
+    used = buffersIn(Object.values(batch?.x ?? {}));
+    return batch;
+  };
+}
+
 function serve(): void {
   const { endpoint, ready } = parentOfWorker();
   const engine = new Engine();
@@ -34,9 +48,10 @@ function serve(): void {
   const api: WorkerApi = {
     async call(id, name, parameters, hookNames) {
       const controller = new AbortController();
-      const hooks = Object.fromEntries(
+      const hooks: Partial<Hooks> = Object.fromEntries(
         hookNames.map((hook) => [hook, (...all: unknown[]) => parent.hook(id, hook, all)]),
       );
+      hooks.nextBatch &&= returningBatches((all) => parent.hook(id, 'nextBatch', all));
       running.set(id, controller);
       try {
         await ready;

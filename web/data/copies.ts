@@ -5,10 +5,16 @@ import { typeTag } from '../support/text.js';
 import { BLOCK_ELEMENTS, type Work } from '../support/work.js';
 import type { TypedArray } from '../types/data.js';
 
-/** When data leaves this thread it is copied, and the copies' buffers are collected here to be transferred. */
-export type Transfers = ArrayBuffer[] | undefined;
+/**
+ * When data leaves this thread it is copied, and the copies' buffers are collected here to be transferred. `spare` ones
+ * have come back, and are used before new ones.
+ */
+export type Transfers = (ArrayBuffer[] & { spare?: ArrayBuffer[] }) | undefined;
 
-export type ArrayClass = new (length: number) => NumberArray;
+export interface ArrayClass {
+  new (source: number | ArrayBuffer): NumberArray;
+  BYTES_PER_ELEMENT: number;
+}
 
 const holdsBigints = (array: TypedArray): array is BigInt64Array | BigUint64Array =>
   array.BYTES_PER_ELEMENT === 8 && typeTag(array).startsWith('Big');
@@ -19,7 +25,10 @@ export const classOf = (array: TypedArray): ArrayClass =>
 
 export function allocate(Class: ArrayClass, length: number, transfers: Transfers): NumberArray {
   try {
-    const array = new Class(length);
+    const spare = transfers?.spare?.find(
+      (buffer) => buffer.byteLength === length * Class.BYTES_PER_ELEMENT && !transfers.includes(buffer),
+    );
+    const array = new Class(spare ?? length);
     transfers?.push(array.buffer as ArrayBuffer);
     return array;
   } catch {

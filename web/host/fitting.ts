@@ -37,10 +37,10 @@ export async function runFit(connection: Connection, training: Samples, options:
     return { ...data, epochs, batchSize, shuffle, validationSplit, classWeight, earlyStopping };
   }
 
-  async function nextBatch(stream: Stream): Promise<PackedBatch | undefined> {
+  async function nextBatch(stream: Stream, spare?: ArrayBuffer[]): Promise<PackedBatch | undefined> {
     const batch = await (sources[stream] as DatasetReader).next();
     if (!batch) return undefined;
-    const transfers = connection.inWorker ? [] : undefined;
+    const transfers = connection.inWorker ? Object.assign([], { spare }) : undefined;
     return transfer(await drive(connection.packBatch(batch, transfers, prefixes[stream])), transfers ?? []);
   }
 

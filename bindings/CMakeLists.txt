@@ -18,8 +18,8 @@ else()
   # LLVM would do the same to all other code. Many small functions that look alike gzip better than a few huge ones.
   set(link_level -Oz -flto -sBINARYEN_EXTRA_PASSES=${keep_kernels} LINKER:-mllvm,-inline-threshold=-15000)
   # Low memory is the far end of the stack.
-  set(final_passes -Oz ${keep_kernels} --always-inline-max-function-size=5 --low-memory-unused --enable-simd
-      --enable-relaxed-simd --enable-threads --enable-bulk-memory --enable-exception-handling
+  set(final_passes -Oz --converge ${keep_kernels} --always-inline-max-function-size=5 --low-memory-unused
+      --enable-simd --enable-relaxed-simd --enable-threads --enable-bulk-memory --enable-exception-handling
       --enable-nontrapping-float-to-int)
   execute_process(COMMAND ${EMSCRIPTEN_ROOT_PATH}/em-config BINARYEN_ROOT OUTPUT_VARIABLE binaryen
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

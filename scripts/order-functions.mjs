@@ -5,7 +5,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { run } from './lib/process.mjs';
 
 /** Functions are alike if they share runs of this many bytes. */
-const RUN = 5;
+const RUN = 6;
 /** A run that more functions have says nothing about them. */
 const MOST_OWNERS = 150;
 /** The bytes just placed that the next function should resemble. */

@@ -46,16 +46,22 @@ test.each([
   ['an ONNX file', 'cases/onnx_cnn/model.onnx', 'onnx-relaxed.wasm'],
   ['an ONNX file whose URL does not say so', '/latest', 'onnx-relaxed.wasm'],
   ['a zipped nnpackage', '/package.zip', 'relaxed.wasm', 'zip.js'],
+  ['a zipped nnpackage on plain SIMD, the largest case', '/package.zip', 'simd.wasm', 'zip.js'],
 ])('for %s, a page fetches one module and at most 250 kB', async (_, url, ...expected) => {
   const zip = zipSync({ 'metadata/MANIFEST': strToU8('{"models":["m"]}'), m: readFileSync(readCase('lenet').path) });
   const routes = { '/latest': () => readFileSync(readCase('onnx_cnn').path), '/package.zip': () => zip };
   const { page, server } = await openPage({}, routes);
-  const names = await page.evaluate(async (url) => {
-    const trainer = await Trainer.load(url);
-    await trainer.save('indexeddb://kept');
-    const again = [await Trainer.load('indexeddb://kept'), await Trainer.load(await trainer.exportModel())];
-    return [trainer, ...again].map(({ layers }) => layers.map(({ name }) => name));
-  }, url);
+  const options = expected.includes('simd.wasm') ? { build: 'simd' } : {};
+  const names = await page.evaluate(
+    async ([url, options]) => {
+      const load = (source) => Trainer.load(source, options);
+      const trainer = await load(url);
+      await trainer.save('indexeddb://kept');
+      const again = [await load('indexeddb://kept'), await load(await trainer.exportModel())];
+      return [trainer, ...again].map(({ layers }) => layers.map(({ name }) => name));
+    },
+    [url, options],
+  );
   expect(names[0]).not.toEqual([]);
   expect(names).toEqual([names[0], names[0], names[0]]);
   const files = libraryFiles(server);

@@ -42,16 +42,15 @@ test.each([
 const libraryFiles = (server) => [...new Set(server.sent)].filter((path) => basename(dirname(path)) === 'dist');
 
 test.each([
-  ['a TFLite file', 'cases/lenet/model.tflite', 'relaxed.wasm'],
-  ['an ONNX file', 'cases/onnx_cnn/model.onnx', 'onnx-relaxed.wasm'],
-  ['an ONNX file whose URL does not say so', '/latest', 'onnx-relaxed.wasm'],
-  ['a zipped nnpackage', '/package.zip', 'relaxed.wasm', 'zip.js'],
-  ['a zipped nnpackage on plain SIMD, the largest case', '/package.zip', 'simd.wasm', 'zip.js'],
-])('for %s, a page fetches one module and at most 250 kB', async (_, url, ...expected) => {
+  ['a TFLite file', 'cases/lenet/model.tflite', {}, 'relaxed.wasm'],
+  ['an ONNX file', 'cases/onnx_cnn/model.onnx', {}, 'onnx-relaxed.wasm'],
+  ['an ONNX file whose URL does not say so', '/latest', {}, 'onnx-relaxed.wasm'],
+  ['a zipped nnpackage', '/package.zip', {}, 'relaxed.wasm', 'zip.js'],
+  ['a zipped nnpackage on plain SIMD, the largest case', '/package.zip', { build: 'simd' }, 'simd.wasm', 'zip.js'],
+])('for %s, a page fetches one module and at most 250 kB', async (_, url, options, ...expected) => {
   const zip = zipSync({ 'metadata/MANIFEST': strToU8('{"models":["m"]}'), m: readFileSync(readCase('lenet').path) });
   const routes = { '/latest': () => readFileSync(readCase('onnx_cnn').path), '/package.zip': () => zip };
   const { page, server } = await openPage({}, routes);
-  const options = expected.includes('simd.wasm') ? { build: 'simd' } : {};
   const names = await page.evaluate(
     async ([url, options]) => {
       const load = (source) => Trainer.load(source, options);

@@ -16,7 +16,8 @@ void require_well_formed(bool holds) {
   require_valid(holds, "the file is not a TFLite, Circle or ONNX model, or it is truncated or damaged");
 }
 
-uint64_t take_varint(std::string_view& input) {
+// The link inlines nothing by itself, so what runs for each element of a list is flattened.
+[[gnu::flatten]] uint64_t take_varint(std::string_view& input) {
   const char* next = input.data();
   uint64_t value = 0;
   try {
@@ -37,7 +38,7 @@ struct Cursor {
   Wire wire = Wire::varint;
   std::string_view payload, whole;
 
-  bool next() {
+  [[gnu::flatten]] bool next() {
     if (remaining.empty()) return false;
     const std::string_view start = remaining;
     const uint64_t key = take_varint(remaining);
@@ -52,7 +53,7 @@ struct Cursor {
     return true;
   }
 
-  bool next(int wanted) {
+  [[gnu::flatten]] bool next(int wanted) {
     while (next())
       if (tag == wanted) return true;
     return false;
@@ -110,7 +111,7 @@ std::string Message::fixed(int tag) const {
   return values;
 }
 
-std::string Message::without(std::initializer_list<int> tags) const {
+[[gnu::flatten]] std::string Message::without(std::initializer_list<int> tags) const {
   std::string rest;
   for (Cursor field{encoded_}; field.next();)
     if (!std::ranges::contains(tags, field.tag)) rest += field.whole;
